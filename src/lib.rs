@@ -1,0 +1,1 @@
+//! Device-resource registries for accelerator runtimes, behind a C ABI.

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# Rebuild the sample images in cpp_tests/support/samples with NVRTC.
+need_cuda_wheels
+need_wheels nvfatbin 'nvidia-nvfatbin==13.*'
+python3 tools/make_samples.py .deps cpp_tests/support/samples

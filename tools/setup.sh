@@ -1,0 +1,115 @@
+# shellcheck shell=bash
+# Fetches what the ./dev commands need into .deps/. Needs no root and writes only inside the checkout.
+
+root=$PWD
+deps=$root/.deps
+debs=$deps/debian
+jobs=$(nproc)
+mkdir -p "$deps/cargo" "$root/build/tmp"
+
+# Cargo gets a home in the checkout, but keeps the user's settings (a mirror, say).
+user_cargo_config=${CARGO_HOME:-${HOME:-}/.cargo}/config.toml
+if [[ -f $user_cargo_config && ! -e $deps/cargo/config.toml ]]; then
+  ln -sf "$user_cargo_config" "$deps/cargo/config.toml"
+fi
+export CARGO_HOME=$deps/cargo TMPDIR=$root/build/tmp PYTHONDONTWRITEBYTECODE=1
+export PATH=$deps/bin:$PATH
+
+die() {
+  echo "dev: $*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+have_header() { echo "#include <$1>" | g++ -std=c++17 -I"$debs/usr/include" -E -x c++ - >/dev/null 2>&1; }
+
+# unpack_debs PACKAGE...: unpacks the packages, and those they need that the system lacks, under $debs.
+unpack_debs() {
+  have apt-get || die "cannot fetch $* without apt-get; install them with your package manager"
+  echo "dev: fetching $*" >&2
+  local state=$deps/apt deb
+  local apt=(apt-get -qq -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o Debug::NoLocking=1
+    -o "APT::Sandbox::User=$(id -un 2>/dev/null || echo _apt)")
+  mkdir -p "$state/lists/partial" "$state/cache/archives/partial" "$debs"
+  # The system's hooks write outside the checkout.
+  printf '#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n' >"$state/no-hooks.conf"
+  "${apt[@]}" -c "$state/no-hooks.conf" update
+  "${apt[@]}" -y --download-only --reinstall --no-install-recommends install "$@" >/dev/null
+  for deb in "$state"/cache/archives/*.deb; do
+    dpkg -x "$deb" "$debs"
+    rm "$deb"
+  done
+}
+
+# need_program PACKAGE PROGRAM...: puts the package's programs on PATH, unless the first is there already.
+need_program() {
+  local package=$1 program
+  shift
+  have "$1" && return
+  unpack_debs "$package"
+  mkdir -p "$deps/bin"
+  for program; do
+    # shellcheck disable=SC2016 # the launcher expands these
+    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec %q "$@"\n' \
+      "$debs/usr/lib/$(g++ -print-multiarch):$debs/usr/lib" "$debs/usr/bin/$program" >"$deps/bin/$program"
+    chmod +x "$deps/bin/$program"
+  done
+}
+
+# need_header PACKAGE HEADER
+need_header() { have_header "$2" || unpack_debs "$1"; }
+
+# need_wheels FOLDER REQUIREMENT...: installs Python wheels into $deps/FOLDER, once per list of requirements.
+need_wheels() {
+  local folder=$deps/$1 pip=(python3 -m pip)
+  shift
+  [[ -f $folder/.complete && $(<"$folder/.complete") == "$*" ]] && return
+  if ! "${pip[@]}" --version >/dev/null 2>&1; then
+    compgen -G "$debs/usr/share/python-wheels/pip-*.whl" >/dev/null || unpack_debs python3-pip-whl
+    pip=(python3 "$(echo "$debs"/usr/share/python-wheels/pip-*.whl)/pip")
+  fi
+  echo "dev: fetching $*" >&2
+  rm -rf "$folder"
+  PIP_ROOT_USER_ACTION=ignore "${pip[@]}" install --quiet --no-cache-dir --disable-pip-version-check \
+    --only-binary :all: --target "$folder" "$@"
+  echo "$*" >"$folder/.complete"
+}
+
+need_build_tools() {
+  local tool wanted found
+  for tool in cargo g++ make python3; do
+    have "$tool" || die "$tool is missing; devreg needs Rust, g++, make and python3"
+  done
+  wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+  found=$(rustc --version | cut -d' ' -f2)
+  printf '%s\n' "$wanted" "$found" | sort -CV || die "Rust $found is too old; devreg needs $wanted or later"
+  need_program cmake cmake ctest cpack
+}
+
+# NVIDIA's wheels: cuda.h for the driver double, and the newest and oldest NVRTC that devreg supports.
+need_cuda_wheels() {
+  need_wheels cuda-13 nvidia-cuda-runtime==13.5.76 nvidia-cuda-nvrtc==13.5.79
+  [[ $(uname -m) != x86_64 ]] || need_wheels cuda-12.1 nvidia-cuda-nvrtc-cu12==12.1.105
+}
+
+need_test_tools() {
+  need_build_tools
+  need_header libgtest-dev gtest/gtest.h
+  need_cuda_wheels
+}
+
+# configure FOLDER [CMAKE_OPTION...]
+configure() {
+  local folder=$1
+  shift
+  cmake -S "$root" -B "$folder" --log-level=WARNING -DCMAKE_PREFIX_PATH="$debs/usr" \
+    -DCMAKE_BUILD_TYPE=Release "$@" >/dev/null
+}
+
+# build FOLDER [TARGET...]
+build() {
+  local folder=$1
+  shift
+  cmake --build "$folder" --parallel "$jobs" ${1:+--target "$@"} -- --no-print-directory
+}
