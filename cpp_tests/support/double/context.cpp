@@ -1,0 +1,221 @@
+// Initialisation, devices and contexts: rules P.
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "driver.h"
+
+namespace cuda_double {
+namespace {
+
+constexpr uintptr_t kFirstContext = 0x1000;
+
+// Has no destructor, so that it outlasts the thread's other thread-locals.
+thread_local struct {
+  std::array<CUcontext, 64> items;
+  size_t depth;
+} contexts;
+
+CUcontext current_context() { return contexts.depth ? contexts.items[contexts.depth - 1] : nullptr; }
+
+int active_device(CUcontext context) {
+  const int device = static_cast<int>(reinterpret_cast<uintptr_t>(context) - kFirstContext);
+  const auto references = driver().context_references.find(device);
+  require(references != driver().context_references.end(), "P4: the context is not retained",
+          CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return device;
+}
+
+void push_context(CUcontext context) {
+  active_device(context);
+  require(contexts.depth < contexts.items.size(), "P5: contexts are pushed and never popped");
+  contexts.items[contexts.depth++] = context;
+}
+
+void destroy_context(int device) {
+  Driver& state = driver();
+  state.context_references.erase(device);
+  const size_t in_use = state.streams.size() + state.queue.size();
+  erase_where(state.queue, [&](const Work& work) { return work.device == device; });
+  erase_where(state.streams, [&](const auto& stream) { return stream.second.device == device; });
+  bool lost = in_use != state.streams.size() + state.queue.size();
+  for (const auto& [address, allocation] : std::map(state.allocations)) {
+    if (allocation.device != device) continue;
+    lost |= !allocation.is_global;
+    deallocate(address);
+  }
+  erase_where(state.kernels, [&](const auto& kernel) { return kernel.second.device == device; });
+  for (auto& library : state.libraries) {
+    erase_where(library.second.globals, [&](const auto& global) { return global.first.first == device; });
+  }
+  if (lost) flag("P4: the last release destroyed memory, streams or work still in use");
+}
+
+const char* error_name(unsigned code) {
+#define NAME(error) \
+  case error:       \
+    return #error;
+  switch (code) {
+    NAME(CUDA_SUCCESS)
+    NAME(CUDA_ERROR_INVALID_VALUE)
+    NAME(CUDA_ERROR_OUT_OF_MEMORY)
+    NAME(CUDA_ERROR_NOT_INITIALIZED)
+    NAME(CUDA_ERROR_DEINITIALIZED)
+    NAME(CUDA_ERROR_NO_DEVICE)
+    NAME(CUDA_ERROR_INVALID_DEVICE)
+    NAME(CUDA_ERROR_INVALID_IMAGE)
+    NAME(CUDA_ERROR_INVALID_CONTEXT)
+    NAME(CUDA_ERROR_NO_BINARY_FOR_GPU)
+    NAME(CUDA_ERROR_INVALID_PTX)
+    NAME(CUDA_ERROR_INVALID_HANDLE)
+    NAME(CUDA_ERROR_ILLEGAL_STATE)
+    NAME(CUDA_ERROR_NOT_FOUND)
+    NAME(CUDA_ERROR_ILLEGAL_ADDRESS)
+    NAME(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)
+    NAME(CUDA_ERROR_CONTEXT_IS_DESTROYED)
+    NAME(CUDA_ERROR_LAUNCH_FAILED)
+    NAME(CUDA_ERROR_NOT_PERMITTED)
+    NAME(CUDA_ERROR_NOT_SUPPORTED)
+    NAME(CUDA_ERROR_SYSTEM_NOT_READY)
+    NAME(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+    NAME(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+    NAME(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+    NAME(CUDA_ERROR_UNKNOWN)
+  }
+#undef NAME
+  return nullptr;
+}
+
+int attribute_of(const Device& device, CUdevice_attribute attribute) {
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return device.sm / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+      return device.sm % 10;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK:
+      return 48 * 1024;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+      return device.max_shared_bytes;
+    case CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
+      return 0;
+    default:
+      flag("the double does not know this attribute");
+      refuse(CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+}  // namespace
+
+const Device& device_at(CUdevice device) {
+  if (static_cast<size_t>(device) >= driver().config.devices.size()) refuse(CUDA_ERROR_INVALID_DEVICE);
+  return driver().config.devices[device];
+}
+
+CUcontext context_of(int device) { return reinterpret_cast<CUcontext>(kFirstContext + device); }
+
+int current_device() {
+  require(current_context(), "P6: no context is current", CUDA_ERROR_INVALID_CONTEXT);
+  return active_device(current_context());
+}
+
+std::vector<CUcontext> context_stack() {
+  return {contexts.items.begin(), contexts.items.begin() + contexts.depth};
+}
+
+}  // namespace cuda_double
+
+using namespace cuda_double;
+
+CUresult cuInit(unsigned flags) {
+  const auto body = [&] {
+    require(flags == 0, "P1: flags must be 0");
+    if (driver().config.devices.empty()) refuse(CUDA_ERROR_NO_DEVICE);
+    driver().initialized_in = getpid();
+  };
+  return call(__func__, body, Needs::kNothing);
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  return call(__func__, [&] { output(version) = driver().config.driver_version; }, Needs::kNothing);
+}
+
+CUresult cuGetErrorName(CUresult code, const char** name) {
+  *name = error_name(code);
+  return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGetErrorString(CUresult code, const char** text) { return cuGetErrorName(code, text); }
+
+// NVRTC asks for this after cuInit, and crashes if the symbol is missing.
+CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+CUresult cuDeviceGetCount(int* count) {
+  return call(__func__, [&] { output(count) = static_cast<int>(driver().config.devices.size()); });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return call(__func__, [&] {
+    device_at(ordinal);
+    output(device) = ordinal;
+  });
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+  return call(__func__, [&] { std::snprintf(&output(name), length, "Double sm_%d", device_at(device).sm); });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  return call(__func__, [&] { output(value) = attribute_of(device_at(device), attribute); });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return call(__func__, [&] {
+    device_at(device);
+    output(context) = context_of(device);
+    ++driver().context_references[device];
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  return call(__func__, [&] {
+    require(driver().context_references.count(device), "P4: a release without a retain",
+            CUDA_ERROR_INVALID_CONTEXT);
+    if (--driver().context_references[device] == 0) destroy_context(device);
+  });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return call(__func__, [&] { output(context) = current_context(); });
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return call(__func__, [&] {
+    if (!current_context()) refuse(CUDA_ERROR_INVALID_CONTEXT);
+    output(device) = current_device();
+  });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return call(__func__, [&] {
+    if (context) active_device(context);
+    if (contexts.depth) --contexts.depth;
+    if (context) push_context(context);
+  });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return call(__func__, [&] {
+    push_context(context);
+    ++driver().pushed_contexts;
+  });
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return call(__func__, [&] {
+    require(contexts.depth, "P5: there is no context to pop", CUDA_ERROR_INVALID_CONTEXT);
+    if (context) *context = current_context();
+    --contexts.depth;
+    --driver().pushed_contexts;
+  });
+}

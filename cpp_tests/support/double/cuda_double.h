@@ -1,0 +1,143 @@
+// Controls the strict double of libcuda. Link `cuda_double`, and point devreg at the same file with
+// DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>. fixture.h wraps this for GoogleTest.
+//
+// The double answers in two ways. What a correct program may run into (no such kernel, the wrong
+// architecture, too much shared memory, no memory left) is only an error code. What breaks the driver's
+// contract is an error code and a recorded violation, which starts with the rule's name.
+//
+// Device memory is host memory. Launches, memsets and asynchronous copies wait in a queue until something
+// synchronises with them, so a missing synchronisation shows as stale data. Every function is thread-safe.
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <condition_variable>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace cuda_double {
+
+// ---- The machine
+
+struct Device {
+  int sm = 90;
+  int max_shared_bytes = 227 * 1024;  // the opt-in limit per block
+  size_t memory_bytes = size_t{1} << 30;
+};
+
+struct Config {
+  std::vector<Device> devices{2};
+  int driver_version = 13000;
+  // Lazy loading finds a wrong architecture on first use. Eager loading finds it in cuLibraryLoadData.
+  bool eager_loading = false;
+};
+
+// Sets the machine and forgets faults, hooks, emulations, call counts, the last launch and violations.
+// cuInit and live resources are kept, as the library under test remembers them.
+void reset(const Config& config = {});
+
+// ---- Making calls fail or wait. A call's name is its symbol, with or without "_v2".
+
+constexpr const char* kEveryCall = "*";  // except cuGetErrorName and cuGetErrorString
+
+struct Fault {
+  std::string call;
+  unsigned code;              // any value, even one that cuda.h lacks
+  int occurrence = 1;         // 1 is the next such call
+  bool sticky = false;        // every later such call fails too
+  bool takes_effect = false;  // the call does its work, then reports the code, as after a kernel's fault
+};
+
+void inject(const Fault& fault);
+inline void fail(const std::string& call, unsigned code, int occurrence = 1) {
+  inject({call, code, occurrence});
+}
+inline void fail_always(const std::string& call, unsigned code) { inject({call, code, 1, true}); }
+void clear_faults();
+
+// Runs `hook` at the start of each such call, on the caller's thread and under no lock. Null removes it.
+void on_call(const std::string& call, std::function<void()> hook);
+
+// Holds the next such call until release() or destruction. Join the stalled thread before destroying it.
+class Stall {
+ public:
+  explicit Stall(std::string call);
+  ~Stall();
+  void wait_until_reached();
+  void release();
+
+ private:
+  std::string call_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool reached_ = false, released_ = false;
+};
+
+// ---- Kernels
+
+struct Launch {
+  std::string kernel;
+  int device = 0;
+  CUstream stream = nullptr;
+  std::array<unsigned, 3> grid{}, block{};
+  unsigned shared_bytes = 0;
+  bool programmatic_dependent_launch = false;
+  std::vector<std::string> arguments;          // each parameter's bytes, sized as the image declares
+  std::map<std::string, std::string> globals;  // the image's globals, as first loaded
+
+  template <class T>
+  T argument(size_t index) const {
+    return as<T>(arguments.at(index));
+  }
+  template <class T>
+  T global(const std::string& name) const {
+    return as<T>(globals.at(name));
+  }
+
+ private:
+  template <class T>
+  static T as(const std::string& bytes) {
+    if (bytes.size() != sizeof(T)) throw std::logic_error("the image declares another size");
+    T value;
+    std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
+  }
+};
+
+// Runs `body` in place of the kernel of that name; other kernels do nothing. It must not call the driver.
+// A result other than CUDA_SUCCESS is a device fault, which every later call reports.
+void emulate(const std::string& kernel, std::function<CUresult(const Launch&)> body);
+
+// Stands in for kernel_mha of samples/reverse.cu, and faults as it does when shared memory is short.
+CUresult reverse_kernel(const Launch& launch);
+
+// ---- What happened
+
+std::optional<Launch> last_launch();
+
+// How often a call was made since reset(), failed ones included.
+int calls(const std::string& call = kEveryCall);
+
+// How many of each kind of resource are alive; kinds with none are left out. The kinds are "allocations",
+// "libraries", "streams", "graphs", "context references" and "pushed contexts".
+using Resources = std::map<std::string, int>;
+Resources live();
+int live(const std::string& kind);
+
+// The calling thread's contexts, the current one last.
+std::vector<CUcontext> context_stack();
+
+// The device that holds this address, or -1.
+int device_of(const void* address);
+
+// Returns the violations so far and forgets them.
+std::vector<std::string> take_violations();
+
+}  // namespace cuda_double

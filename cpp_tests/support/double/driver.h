@@ -1,0 +1,137 @@
+// The double's state in this process, and the frame that every driver call runs in.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <list>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "cuda_double.h"
+#include "image.h"
+
+namespace cuda_double {
+
+struct Allocation {
+  int device;
+  size_t size;
+  bool is_global;  // belongs to a library, not to the caller
+};
+
+struct Library {
+  std::vector<Module> modules;
+  std::map<std::pair<int, std::string>, CUdeviceptr> globals;  // by device and name
+  std::map<std::pair<int, std::string>, int> shared_limits;    // by device and kernel
+};
+
+struct Kernel {
+  CUlibrary library;
+  std::string name;
+  int device;  // -1 for a CUkernel, which belongs to no context
+};
+
+// Something queued on a stream.
+struct Work {
+  int device;
+  CUstream stream;    // null for the legacy stream
+  CUlibrary library;  // null unless this is a launch
+  std::vector<CUdeviceptr> touches;
+  std::function<void()> run;
+};
+
+struct Capture {
+  std::thread::id thread;
+  CUstreamCaptureMode mode;
+  bool spoiled = false;
+  std::vector<Work> work;
+};
+
+struct Stream {
+  int device;
+  bool blocking;
+  std::optional<Capture> capture;
+};
+
+struct Driver {
+  std::mutex mutex;  // held for the whole of a call
+  Config config;
+  pid_t initialized_in = 0;
+  CUresult device_fault = CUDA_SUCCESS;
+  uintptr_t last_handle = 0x10000;
+
+  std::map<int, int> context_references;  // by device
+  int pushed_contexts = 0;
+  std::map<CUdeviceptr, Allocation> allocations;
+  std::map<CUlibrary, Library> libraries;
+  std::map<const void*, Kernel> kernels;
+  std::map<CUstream, Stream> streams;
+  std::map<const void*, std::vector<Work>> graphs;
+  std::list<Work> queue;
+
+  std::list<Fault> faults;
+  std::map<std::string, std::function<void()>> hooks;
+  std::map<std::string, std::function<CUresult(const Launch&)>> emulations;
+  std::map<std::string, int> calls;
+  std::optional<Launch> last_launch;
+  std::vector<std::string> violations;
+};
+
+Driver& driver();
+
+// Handles are never reused, so that a stale one is always caught.
+template <class Handle>
+Handle new_handle() {
+  return reinterpret_cast<Handle>(driver().last_handle += 16);
+}
+
+enum class Needs { kNothing, kInit };
+
+// Runs hooks, counts the call, applies faults and rules P1 to P3, then runs `body` under the lock.
+CUresult call(const char* name, const std::function<void()>& body, Needs needs = Needs::kInit);
+
+// Ends the running call with an error that a correct program may meet.
+[[noreturn]] void refuse(CUresult code);
+// Records a violation and lets the call go on.
+void flag(const std::string& rule);
+// Unless `holds`, records a violation and ends the running call.
+void require(bool holds, const char* rule, CUresult code = CUDA_ERROR_INVALID_VALUE);
+
+template <class T>
+T& output(T* pointer) {
+  require(pointer, "P8: a required pointer is null");
+  return *pointer;
+}
+
+template <class Map, class Key>
+auto& lookup(Map& map, const Key& handle, const char* rule) {
+  const auto found = map.find(handle);
+  require(found != map.end(), rule, CUDA_ERROR_INVALID_HANDLE);
+  return found->second;
+}
+
+template <class Container, class Predicate>
+void erase_where(Container& container, Predicate doomed) {
+  for (auto it = container.begin(); it != container.end();) it = doomed(*it) ? container.erase(it) : ++it;
+}
+
+// context.cpp
+const Device& device_at(CUdevice device);
+CUcontext context_of(int device);
+int current_device();
+
+// stream.cpp
+int stream_device(CUstream stream);
+void enqueue(Work work);
+void drain_stream(CUstream stream);
+void drain_device(int device);
+void forbid_during_capture();
+
+// memory.cpp
+CUdeviceptr allocate(int device, size_t size, bool is_global);
+void deallocate(CUdeviceptr address);
+// Flags queued work that still needs this range, and lets it finish.
+void require_idle(CUdeviceptr address, size_t size, const char* rule);
+
+}  // namespace cuda_double

@@ -1,0 +1,134 @@
+// Plain device memory, copies and memsets: rules A.
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "driver.h"
+
+namespace cuda_double {
+namespace {
+
+constexpr std::align_val_t kAlignment{256};
+constexpr int kJunk = 0xA5;
+
+char* host_view(CUdeviceptr address) { return reinterpret_cast<char*>(address); }
+
+const Allocation* allocation_around(CUdeviceptr address, size_t size) {
+  const auto next = driver().allocations.upper_bound(address);
+  if (next == driver().allocations.begin()) return nullptr;
+  const auto& [start, allocation] = *std::prev(next);
+  const size_t offset = address - start;
+  return offset < allocation.size && size <= allocation.size - offset ? &allocation : nullptr;
+}
+
+// Queues `run`, which reads or writes this range of device memory.
+void enqueue_access(CUstream stream, CUdeviceptr address, size_t size, std::function<void()> run) {
+  const int device = stream_device(stream);
+  if (size == 0) return;
+  require(allocation_around(address, size), "A5: the range is not accessible device memory");
+  enqueue({device, stream, nullptr, {address}, std::move(run)});
+}
+
+// Pageable memory is staged at once, but reaches the device later.
+void copy_to_device(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
+  const std::string staged(static_cast<const char*>(from), size);
+  enqueue_access(stream, to, size, [=] { staged.copy(host_view(to), size); });
+}
+
+void copy_to_host(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+  enqueue_access(stream, from, size, [=] { std::memcpy(to, host_view(from), size); });
+}
+
+void fill(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
+  enqueue_access(stream, to, size, [=] { std::memset(host_view(to), value, size); });
+}
+
+}  // namespace
+
+CUdeviceptr allocate(int device, size_t size, bool is_global) {
+  size_t used = 0;
+  for (const auto& entry : driver().allocations)
+    used += entry.second.device == device ? entry.second.size : 0;
+  const size_t capacity = device_at(device).memory_bytes;
+  if (size > capacity || used > capacity - size) refuse(CUDA_ERROR_OUT_OF_MEMORY);
+  const auto address =
+      reinterpret_cast<CUdeviceptr>(std::memset(operator new(size, kAlignment), kJunk, size));
+  driver().allocations[address] = {device, size, is_global};
+  return address;
+}
+
+void deallocate(CUdeviceptr address) {
+  driver().allocations.erase(address);
+  operator delete(host_view(address), kAlignment);
+}
+
+void require_idle(CUdeviceptr address, size_t size, const char* rule) {
+  const auto inside = [&](CUdeviceptr touched) { return touched - address < size; };
+  std::set<int> busy;
+  for (const Work& work : driver().queue) {
+    if (std::any_of(work.touches.begin(), work.touches.end(), inside)) busy.insert(work.device);
+  }
+  if (!busy.empty()) flag(rule);
+  for (const int device : busy) drain_device(device);
+}
+
+int device_of(const void* address) {
+  const std::lock_guard lock(driver().mutex);
+  const Allocation* allocation = allocation_around(reinterpret_cast<CUdeviceptr>(address), 1);
+  return allocation ? allocation->device : -1;
+}
+
+}  // namespace cuda_double
+
+using namespace cuda_double;
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  return call(__func__, [&] {
+    const int device = current_device();
+    forbid_during_capture();
+    require(size > 0, "A1: the size is 0");
+    output(address) = allocate(device, size, false);
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return call(__func__, [&] {
+    current_device();
+    forbid_during_capture();
+    const auto found = driver().allocations.find(address);
+    require(found != driver().allocations.end() && !found->second.is_global, "A2: not a live allocation");
+    require_idle(address, found->second.size, "A2: queued work still uses the memory");
+    deallocate(address);
+  });
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
+  return call(__func__, [&] {
+    forbid_during_capture();
+    copy_to_device(to, from, size, nullptr);
+  });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
+  return call(__func__, [&] { copy_to_device(to, from, size, stream); });
+}
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
+  return call(__func__, [&] {
+    forbid_during_capture();
+    copy_to_host(to, from, size, nullptr);
+    drain_stream(nullptr);
+  });
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+  return call(__func__, [&] { copy_to_host(to, from, size, stream); });
+}
+
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t size) {
+  return call(__func__, [&] { fill(to, value, size, nullptr); });
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
+  return call(__func__, [&] { fill(to, value, size, stream); });
+}
