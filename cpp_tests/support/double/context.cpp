@@ -97,8 +97,10 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
       return device.max_shared_bytes;
     case CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED:
+      return device.multicast;
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
-      return 0;
+      if (driver().config.driver_version < 12030) refuse(CUDA_ERROR_INVALID_VALUE);
+      return 1;
     default:
       flag("the double does not know this attribute");
       refuse(CUDA_ERROR_INVALID_VALUE);
@@ -113,6 +115,11 @@ const Device& device_at(CUdevice device) {
 }
 
 CUcontext context_of(int device) { return reinterpret_cast<CUcontext>(kFirstContext + device); }
+
+uint64_t global_device_id(CUdevice device) {
+  device_at(device);
+  return (uint64_t{1} + driver().config.host) << 32 | device;
+}
 
 int current_device() {
   require(current_context(), "P6: no context is current", CUDA_ERROR_INVALID_CONTEXT);
@@ -163,6 +170,14 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   return call(__func__, [&] { std::snprintf(&output(name), length, "Double sm_%d", device_at(device).sm); });
+}
+
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return call(__func__, [&] {
+    const uint64_t id = global_device_id(device);
+    output(uuid) = {};
+    std::memcpy(uuid->bytes, &id, sizeof id);
+  });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {

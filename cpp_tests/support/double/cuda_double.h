@@ -30,6 +30,7 @@ struct Device {
   int sm = 90;
   int max_shared_bytes = 227 * 1024;  // the opt-in limit per block
   size_t memory_bytes = size_t{1} << 30;
+  bool multicast = true;
 };
 
 struct Config {
@@ -37,11 +38,24 @@ struct Config {
   int driver_version = 13000;
   // Lazy loading finds a wrong architecture on first use. Eager loading finds it in cuLibraryLoadData.
   bool eager_loading = false;
+
+  int host = 0;          // processes with the same number see the same devices and can pass descriptors
+  int imex_channel = 0;  // fabric handles work within one channel; 0 is none, whatever the attribute says
+  size_t allocation_granularity = 64 << 10;
+  size_t multicast_granularity = 128 << 10;  // the minimum; four times this is recommended
+  int watchdog_ms = 20000;                   // how long a bind may block before that counts as a hang
 };
 
 // Sets the machine and forgets faults, hooks, emulations, call counts, the last launch and violations.
 // cuInit and live resources are kept, as the library under test remembers them.
 void reset(const Config& config = {});
+
+// Lets this process and those it forks afterwards hold only `count` multicast objects between them.
+// 0 lifts the limit.
+void limit_multicast_objects(int count);
+
+// A program that cannot call reset() sets CUDA_DOUBLE_DEVICES to a number of devices. It then exits with
+// status 1 if it broke a rule or leaked.
 
 // ---- Making calls fail or wait. A call's name is its symbol, with or without "_v2".
 
@@ -118,6 +132,9 @@ void emulate(const std::string& kernel, std::function<CUresult(const Launch&)> b
 // Stands in for kernel_mha of samples/reverse.cu, and faults as it does when shared memory is short.
 CUresult reverse_kernel(const Launch& launch);
 
+// For emulated kernels: stores to a multicast address, and so to every bound device's memory.
+CUresult multimem_store(CUdeviceptr address, const void* bytes, size_t size);
+
 // ---- What happened
 
 std::optional<Launch> last_launch();
@@ -125,8 +142,12 @@ std::optional<Launch> last_launch();
 // How often a call was made since reset(), failed ones included.
 int calls(const std::string& call = kEveryCall);
 
+// The names of the calls made since reset(), in order.
+std::vector<std::string> call_history();
+
 // How many of each kind of resource are alive; kinds with none are left out. The kinds are "allocations",
-// "libraries", "streams", "graphs", "context references" and "pushed contexts".
+// "libraries", "streams", "graphs", "context references", "pushed contexts", "handles", "reservations",
+// "mappings" and "bindings".
 using Resources = std::map<std::string, int>;
 Resources live();
 int live(const std::string& kind);

@@ -62,6 +62,7 @@ CUresult call(const char* symbol, const std::function<void()>& body, Needs needs
   running_call = symbol;
   ++state.calls[name];
   ++state.calls[kEveryCall];
+  state.history.push_back(name);
   const std::optional<Fault> fault = next_fault(name);
   CUresult result = CUDA_SUCCESS;
   try {
@@ -96,6 +97,7 @@ void reset(const Config& config) {
     state.hooks.clear();
     state.emulations.clear();
     state.calls.clear();
+    state.history.clear();
     state.queue.clear();
     state.last_launch.reset();
     state.violations.clear();
@@ -158,11 +160,19 @@ int calls(const std::string& call) {
   return locked([&](Driver& state) { return state.calls[unversioned(call)]; });
 }
 
+std::vector<std::string> call_history() {
+  return locked([](Driver& state) { return state.history; });
+}
+
 Resources live() {
   return locked([](Driver& state) {
     Resources counts{{"libraries", state.libraries.size()},
                      {"streams", state.streams.size()},
                      {"graphs", state.graphs.size()},
+                     {"handles", state.handles.size()},
+                     {"reservations", state.reservations.size()},
+                     {"mappings", state.mappings.size()},
+                     {"bindings", state.bindings.size()},
                      {"pushed contexts", state.pushed_contexts}};
     for (const auto& entry : state.allocations) counts["allocations"] += !entry.second.is_global;
     for (const auto& entry : state.context_references) counts["context references"] += entry.second;

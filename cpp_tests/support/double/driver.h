@@ -11,6 +11,7 @@
 
 #include "cuda_double.h"
 #include "image.h"
+#include "shared_object.h"
 
 namespace cuda_double {
 
@@ -54,6 +55,19 @@ struct Stream {
   std::optional<Capture> capture;
 };
 
+struct Mapping {
+  std::shared_ptr<SharedObject> object;
+  size_t size;
+  std::set<int> accessible_from;
+};
+
+struct Binding {
+  uint64_t multicast_id;
+  int device;
+  size_t offset, size;
+  std::weak_ptr<SharedObject> memory;
+};
+
 struct Driver {
   std::mutex mutex;  // held for the whole of a call
   Config config;
@@ -69,11 +83,17 @@ struct Driver {
   std::map<CUstream, Stream> streams;
   std::map<const void*, std::vector<Work>> graphs;
   std::list<Work> queue;
+  std::map<CUmemGenericAllocationHandle, std::shared_ptr<SharedObject>> handles;
+  std::map<CUdeviceptr, size_t> reservations;
+  std::map<CUdeviceptr, Mapping> mappings;
+  std::list<Binding> bindings;
+  std::vector<int> multicast_slots;
 
   std::list<Fault> faults;
   std::map<std::string, std::function<void()>> hooks;
   std::map<std::string, std::function<CUresult(const Launch&)>> emulations;
   std::map<std::string, int> calls;
+  std::vector<std::string> history;
   std::optional<Launch> last_launch;
   std::vector<std::string> violations;
 };
@@ -120,6 +140,8 @@ void erase_where(Container& container, Predicate doomed) {
 const Device& device_at(CUdevice device);
 CUcontext context_of(int device);
 int current_device();
+// Names a device across hosts. Never 0.
+uint64_t global_device_id(CUdevice device);
 
 // stream.cpp
 int stream_device(CUstream stream);
@@ -133,5 +155,15 @@ CUdeviceptr allocate(int device, size_t size, bool is_global);
 void deallocate(CUdeviceptr address);
 // Flags queued work that still needs this range, and lets it finish.
 void require_idle(CUdeviceptr address, size_t size, const char* rule);
+
+// virtual_memory.cpp
+CUmemGenericAllocationHandle add_handle(std::shared_ptr<SharedObject> object);
+std::shared_ptr<SharedObject> find_object(CUmemGenericAllocationHandle handle);
+void check_handle_types(unsigned long long types);
+// The mapping that holds the whole range, with its start, or null.
+const std::pair<const CUdeviceptr, Mapping>* mapping_around(CUdeviceptr address, size_t size);
+
+// multicast.cpp
+void wait_for_whole_team(const SharedObject& multicast);
 
 }  // namespace cuda_double

@@ -25,7 +25,12 @@ const Allocation* allocation_around(CUdeviceptr address, size_t size) {
 void enqueue_access(CUstream stream, CUdeviceptr address, size_t size, std::function<void()> run) {
   const int device = stream_device(stream);
   if (size == 0) return;
-  require(allocation_around(address, size), "A5: the range is not accessible device memory");
+  if (const auto* found = mapping_around(address, size)) {
+    require(!found->second.object->is_multicast(), "M10: only multimem instructions may use this address");
+    require(found->second.accessible_from.count(device), "V4: this device has no access to the mapping");
+  } else {
+    require(allocation_around(address, size), "A5: the range is not device memory");
+  }
   enqueue({device, stream, nullptr, {address}, std::move(run)});
 }
 

@@ -1,0 +1,226 @@
+// Physical allocations, reservations, mappings and shareable handles: rules V.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "driver.h"
+
+namespace cuda_double {
+namespace {
+
+constexpr int kReservedFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+void* as_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
+
+int check_properties(const CUmemAllocationProp& properties) {
+  require(properties.type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+              properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE,
+          "V1: the memory must be pinned on a device");
+  device_at(properties.location.id);
+  return properties.location.id;
+}
+
+bool overlaps_a_mapping(CUdeviceptr address, size_t size) {
+  const auto next = driver().mappings.lower_bound(address);
+  return mapping_around(address, 1) || (next != driver().mappings.end() && next->first - address < size);
+}
+
+bool is_reserved(CUdeviceptr address, size_t size) {
+  const auto& all = driver().reservations;
+  return std::any_of(all.begin(), all.end(), [&](const auto& reservation) {
+    const size_t offset = address - reservation.first;
+    return offset < reservation.second && size <= reservation.second - offset;
+  });
+}
+
+// The starts of the whole mappings that make up the range.
+std::vector<CUdeviceptr> mappings_covering(CUdeviceptr address, size_t size, const char* rule) {
+  std::vector<CUdeviceptr> starts;
+  CUdeviceptr at = address;
+  for (; at - address < size; at += driver().mappings[at].size) {
+    require(driver().mappings.count(at), rule);
+    starts.push_back(at);
+  }
+  require(size > 0 && at - address == size, rule);
+  return starts;
+}
+
+}  // namespace
+
+CUmemGenericAllocationHandle add_handle(std::shared_ptr<SharedObject> object) {
+  const CUmemGenericAllocationHandle handle = new_handle<uintptr_t>();
+  driver().handles[handle] = std::move(object);
+  return handle;
+}
+
+std::shared_ptr<SharedObject> find_object(CUmemGenericAllocationHandle handle) {
+  return lookup(driver().handles, handle, "V7: not a live handle");
+}
+
+void check_handle_types(unsigned long long types) {
+  if (!(types & CU_MEM_HANDLE_TYPE_FABRIC)) return;
+  if (driver().config.driver_version < 12030) refuse(CUDA_ERROR_INVALID_VALUE);
+  if (!driver().config.imex_channel) refuse(CUDA_ERROR_NOT_PERMITTED);
+}
+
+const std::pair<const CUdeviceptr, Mapping>* mapping_around(CUdeviceptr address, size_t size) {
+  const auto next = driver().mappings.upper_bound(address);
+  if (next == driver().mappings.begin()) return nullptr;
+  const auto& found = *std::prev(next);
+  const size_t offset = address - found.first;
+  return offset < found.second.size && size <= found.second.size - offset ? &found : nullptr;
+}
+
+}  // namespace cuda_double
+
+using namespace cuda_double;
+
+CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* properties,
+                                       CUmemAllocationGranularity_flags) {
+  return call(__func__, [&] {
+    check_properties(output(properties));
+    output(granularity) = driver().config.allocation_granularity;
+  });
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* properties,
+                     unsigned long long flags) {
+  return call(__func__, [&] {
+    const Config& config = driver().config;
+    const int device = check_properties(output(properties));
+    require(flags == 0 && size > 0 && size % config.allocation_granularity == 0,
+            "V1: flags must be 0 and the size granular");
+    check_handle_types(properties->requestedHandleTypes);
+    if (size > device_at(device).memory_bytes) refuse(CUDA_ERROR_OUT_OF_MEMORY);
+    const auto memory = SharedObject::create(size);
+    const std::string junk(size, '\xA5');
+    if (pwrite(memory->descriptor(), junk.data(), size, SharedObject::kDataOffset) < 0) {
+      refuse(CUDA_ERROR_OUT_OF_MEMORY);
+    }
+    ObjectHeader& header = memory->header();
+    header.size = size;
+    header.handle_types = properties->requestedHandleTypes;
+    header.host = config.host;
+    header.imex_channel = config.imex_channel;
+    header.device = global_device_id(device);
+    output(handle) = add_handle(memory);
+  });
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+  return call(__func__, [&] {
+    find_object(handle);
+    driver().handles.erase(handle);
+  });
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t alignment, CUdeviceptr hint,
+                             unsigned long long flags) {
+  return call(__func__, [&] {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    require(flags == 0 && size > 0 && size % page == 0 && hint % page == 0 && !(alignment & (alignment - 1)),
+            "V2: flags must be 0, size and hint whole pages, and the alignment a power of two");
+    // The hint is ignored, and the address is no better aligned than promised.
+    alignment = std::max(alignment, driver().config.allocation_granularity);
+    const size_t padded = size + 3 * alignment;
+    void* const area = padded < size ? MAP_FAILED : mmap(nullptr, padded, PROT_NONE, kReservedFlags, -1, 0);
+    if (area == MAP_FAILED) refuse(CUDA_ERROR_OUT_OF_MEMORY);
+    const auto first = reinterpret_cast<CUdeviceptr>(area);
+    const CUdeviceptr start = ((first + alignment) / alignment | 1) * alignment;
+    munmap(area, start - first);
+    munmap(as_pointer(start + size), first + padded - (start + size));
+    driver().reservations[output(address) = start] = size;
+  });
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size) {
+  return call(__func__, [&] {
+    const auto found = driver().reservations.find(address);
+    require(found != driver().reservations.end() && found->second == size, "V6: not exactly a reservation");
+    require(!overlaps_a_mapping(address, size), "V6: the reservation is still mapped");
+    munmap(as_pointer(address), size);
+    driver().reservations.erase(found);
+  });
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags) {
+  return call(__func__, [&] {
+    const auto object = find_object(handle);
+    if (object->is_multicast()) {
+      require((address | size) % driver().config.multicast_granularity == 0, "M7: the range is not granular");
+      wait_for_whole_team(*object);
+    }
+    require(flags == 0 && offset == 0 && (address | size) % driver().config.allocation_granularity == 0 &&
+                size > 0 && size <= object->header().size,
+            "V3: flags and offset must be 0, and the range granular and within the allocation");
+    require(is_reserved(address, size) && !overlaps_a_mapping(address, size),
+            "V3: the range must be reserved and unmapped");
+    // A multicast address stays inaccessible to the host; see multimem_store.
+    if (!object->is_multicast() && mmap(as_pointer(address), size, PROT_NONE, MAP_SHARED | MAP_FIXED,
+                                        object->descriptor(), SharedObject::kDataOffset) == MAP_FAILED) {
+      refuse(CUDA_ERROR_OUT_OF_MEMORY);
+    }
+    driver().mappings[address] = {object, size, {}};
+  });
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc* access, size_t count) {
+  return call(__func__, [&] {
+    require(count == 1 && output(access).location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+            "the double only grants one device read and write access");
+    device_at(access->location.id);
+    for (const CUdeviceptr start : mappings_covering(address, size, "V4: the range is not fully mapped")) {
+      Mapping& mapping = driver().mappings[start];
+      mapping.accessible_from.insert(access->location.id);
+      if (!mapping.object->is_multicast()) mprotect(as_pointer(start), mapping.size, PROT_READ | PROT_WRITE);
+    }
+  });
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
+  return call(__func__, [&] {
+    const auto found = driver().mappings.find(address);
+    require(found != driver().mappings.end() && found->second.size == size, "V5: not exactly a mapping");
+    require_idle(address, size, "V5: queued work still uses the mapping");
+    mmap(as_pointer(address), size, PROT_NONE, kReservedFlags | MAP_FIXED, -1, 0);
+    driver().mappings.erase(found);
+  });
+}
+
+CUresult cuMemExportToShareableHandle(void* shareable, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags) {
+  return call(__func__, [&] {
+    const auto object = find_object(handle);
+    require(flags == 0 && (object->header().handle_types & type),
+            "V1: the type was not asked for at creation");
+    if (type == CU_MEM_HANDLE_TYPE_FABRIC) {
+      const Locator locator = object->locator();
+      output(static_cast<CUmemFabricHandle*>(shareable)) = {};
+      std::memcpy(shareable, &locator, sizeof locator);
+    } else {
+      output(static_cast<int*>(shareable)) = dup(object->descriptor());  // not close-on-exec
+    }
+  });
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* shareable,
+                                        CUmemAllocationHandleType type) {
+  return call(__func__, [&] {
+    std::shared_ptr<SharedObject> object;
+    if (type == CU_MEM_HANDLE_TYPE_FABRIC) {
+      Locator locator;
+      std::memcpy(&locator, &output(static_cast<CUmemFabricHandle*>(shareable)), sizeof locator);
+      object = SharedObject::open(locator);
+      if (!object) refuse(CUDA_ERROR_INVALID_HANDLE);  // the exporter has died or let go
+      if (object->header().imex_channel != driver().config.imex_channel) refuse(CUDA_ERROR_NOT_PERMITTED);
+    } else {
+      object = SharedObject::open(static_cast<int>(reinterpret_cast<intptr_t>(shareable)));
+      require(object != nullptr, "V8: the pointer's value is not an exported descriptor");
+      require(object->header().host == driver().config.host, "V8: a descriptor cannot cross hosts");
+    }
+    output(handle) = add_handle(object);
+  });
+}
