@@ -1,0 +1,652 @@
+// devreg: device-resource registries for accelerator runtimes.
+// SPDX-License-Identifier: Apache-2.0
+// Generated from src/ffi by `./dev header`. Do not edit.
+//
+// These conventions hold for every function unless its comment says otherwise.
+//
+// Errors     A function that returns DevregStatus sets its outputs on every path, to null or zero if it
+//            fails, and `devreg_last_error` then says why. Any of them fails with DEVREG_INVALID_ARGUMENT
+//            for a null pointer; a lookup returns null, false or 0 and sets the message. A buffer may be
+//            null if its size is 0.
+// Ownership  Arguments are borrowed for the call; devreg copies what it keeps. A handle that is stored
+//            through an output is the caller's, who passes it once to its destroy function, which ignores
+//            null. A `const` handle that a function returns is borrowed.
+// Threads    Any function may be called from any thread, at the same time as any other, on the same
+//            object too. Only destroying a handle must come after its other uses. Calls from static and
+//            thread-local destructors work.
+// Callbacks  They return 0 for success, and run on the calling thread with no lock held that another key
+//            needs, so they may call devreg. They must return: no exception, longjmp or pthread_exit.
+//            A pthread_cancel is deferred until devreg has returned.
+// Listings   `visit` gets each entry of a snapshot. An entry is valid during that call, and may gain
+//            fields at its end. A non-zero result stops the listing with DEVREG_CALLBACK_FAILED.
+// Structs    For one that starts with `struct_size`, zero it and set that to its sizeof. A zero field
+//            means the default. Later versions only append fields.
+// CUDA       The driver is opened on first use. The thread's context and capture mode are left as found.
+
+
+#ifndef DEVREG_H
+#define DEVREG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The version of this header, as `devreg_version` encodes it.
+#define DEVREG_VERSION (0 * 1000000 + 1 * 1000 + 0)
+
+// A launch flag: allow programmatic dependent launch (PDL).
+#define DEVREG_LAUNCH_PDL 1
+
+// A registry flag: never run two of its compile functions at once, for a compiler that is not thread-safe.
+#define DEVREG_REGISTRY_SERIAL_COMPILES 1
+
+// Where a variable manager gets its memory.
+typedef struct DevregAllocator DevregAllocator;
+
+// A kernel image (cubin, fatbin or PTX) and, once initialized, the library that the driver loaded from it.
+//
+// It starts with a pointer to itself. So a C++ class whose only member is a handle can view one in place,
+// which is how a lookup returns such a class without allocating.
+typedef struct DevregCubin DevregCubin;
+
+// Cubins by key. A key is up to 1 MiB of bytes.
+typedef struct DevregCubinRegistry DevregCubinRegistry;
+
+// One model's claim on a session. The session and its variables stay until the last claim ends.
+typedef struct DevregLease DevregLease;
+
+// The open mappings of memory storages, each with what must run when it ends.
+//
+// Storages, streams and mapped pointers are never dereferenced, and null is a value like any other.
+typedef struct DevregMapManager DevregMapManager;
+
+// Variables by key and device. A key is up to 1 MiB of any bytes, NULs included.
+typedef struct DevregVarManager DevregVarManager;
+
+// Bytes that devreg allocated and the caller owns. A NUL follows them, which `size` does not count.
+typedef struct DevregBytes {
+  char *data;
+  size_t size;
+} DevregBytes;
+
+// `DEVREG_OK`, or why a call failed. A later version may add codes.
+typedef int32_t DevregStatus;
+
+// One registration in the multicast registry.
+typedef struct DevregMcastEntry {
+  void *ptr;
+  // The size of a range, or 0 for an exact pointer.
+  size_t size;
+  void *owner;
+} DevregMcastEntry;
+
+// The names that initializing looks for in an image. The defaults are TensorRT-LLM's.
+typedef struct DevregCubinOptions {
+  size_t struct_size;
+  // The kernel. Default: "kernel_mha".
+  const char *kernel_name;
+  // A 32-bit global with the kernel's dynamic shared memory in bytes, or "" if it needs none.
+  // Default: "smemSize".
+  const char *smem_size_name;
+  // A 32-bit global for `CubinObj_getKernelType`, or "" if there is none. Default: "kernelType".
+  const char *kernel_type_name;
+} DevregCubinOptions;
+
+// The size of a grid or a block.
+typedef struct DevregDim3 {
+  uint32_t x;
+  uint32_t y;
+  uint32_t z;
+} DevregDim3;
+
+// Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
+//
+// The functions run on any thread, on several at once, until the registry and its clones are destroyed.
+// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point.
+typedef struct DevregKeyType {
+  size_t struct_size;
+  void *context;
+  // Required. Equal keys must have equal hashes. devreg mixes the bits, so a weak hash will do.
+  size_t (*hash)(void *context, const void *key, size_t key_size);
+  // Required.
+  bool (*equal)(void *context, const void *a, size_t a_size, const void *b, size_t b_size);
+  // Optional. Checks a key from a blob before the other two see it, and returns non-zero to refuse it.
+  // Otherwise it sets `*out_size`, which starts as the capacity of `out`, to the size of the key as the
+  // host would write it, and writes that to `out` if it fits. If not, it is called again with more room.
+  int32_t (*normalize)(void *context, const void *key, size_t key_size, void *out, size_t *out_size);
+} DevregKeyType;
+
+// How a registry is set up. A clone has the same options.
+typedef struct DevregCubinRegistryOptions {
+  size_t struct_size;
+  // `DEVREG_REGISTRY_*` flags.
+  uint64_t flags;
+  // Default: keys are equal if their bytes are.
+  const struct DevregKeyType *key_type;
+  // The names for every entry, whichever names a cubin had before it was added.
+  const struct DevregCubinOptions *cubin_options;
+} DevregCubinRegistryOptions;
+
+// One entry of a cubin registry.
+typedef struct DevregCubinEntry {
+  const void *key;
+  size_t key_size;
+  const struct DevregCubin *cubin;
+} DevregCubinEntry;
+
+// What a cubin registry holds, and what it has done since it was made.
+typedef struct DevregCubinRegistryStats {
+  size_t struct_size;
+  uint64_t entries;
+  uint64_t image_bytes;
+  // Compiles that ran, failed ones included.
+  uint64_t compiles;
+  uint64_t failed_compiles;
+  // The time that those compiles took.
+  uint64_t compile_nanoseconds;
+} DevregCubinRegistryStats;
+
+// The caller's allocation functions. Each runs on the thread whose call needs it, on several at once.
+typedef struct DevregAllocatorOptions {
+  size_t struct_size;
+  // Allocators with one name must be able to free each other's memory, and count as one allocator.
+  // That lets several libraries share sessions, and be unloaded in any order. Default: no name.
+  const char *name;
+  void *context;
+  // Required. `size` is never 0.
+  int32_t (*allocate)(void *context, uint32_t device_id, size_t size, void **addr);
+  // Required. It is not called again after a failure, nor in a child forked since the allocation.
+  int32_t (*deallocate)(void *context, uint32_t device_id, void *addr, size_t size);
+} DevregAllocatorOptions;
+
+// The memory that was allocated for variables on one device. Adopted memory is not counted.
+typedef struct DevregMemoryStats {
+  size_t struct_size;
+  // Allocations that are live.
+  uint64_t allocations;
+  uint64_t live_bytes;
+  uint64_t peak_bytes;
+  uint64_t failed_frees;
+} DevregMemoryStats;
+
+// One variable of a manager.
+typedef struct DevregVarEntry {
+  // Not terminated.
+  const char *key;
+  size_t key_size;
+  void *addr;
+  size_t size;
+  uint32_t device_id;
+  // Whether a load function has succeeded on it.
+  bool loaded;
+  bool adopted;
+} DevregVarEntry;
+
+// How a language binding wraps a manager in a shared object of its own. All three functions are required.
+typedef struct DevregWrapperType {
+  // Stores a new wrapper in `*wrapper`. It owns the handle `manager`, even if it fails.
+  int32_t (*create)(struct DevregVarManager *manager, void **wrapper);
+  // Puts a new reference to `wrapper` in `out`. Alone among callbacks, it runs under the pool's lock:
+  // it must not block or call devreg.
+  void (*share)(void *wrapper, void *out);
+  // Gives up the pool's reference.
+  void (*destroy)(void *wrapper);
+} DevregWrapperType;
+
+// What must run when a mapping ends. Both functions may run on any thread.
+typedef struct DevregUnmapClosure {
+  // Required. It gets devreg's copy of `state`, and the last three arguments of the unmap call.
+  int32_t (*unmap)(void *state, void *stream, void *mapped_ptr, void *argument);
+  // Optional. Called exactly once, when devreg is done with the closure.
+  void (*destroy)(void *state);
+  // The closure's own bytes, so that a small one needs no allocation. They may move between calls, and
+  // keep the changes that `unmap` makes.
+  void *state[4];
+} DevregUnmapClosure;
+
+// One open mapping, with the arguments that made it.
+typedef struct DevregMapEntry {
+  const void *storage;
+  void *stream;
+  void *mapped_ptr;
+} DevregMapEntry;
+
+// What a map manager holds, and what it has seen since it was made.
+typedef struct DevregMapStats {
+  size_t struct_size;
+  uint64_t open_mappings;
+  // Maps of a storage that was mapped already.
+  uint64_t double_maps;
+} DevregMapStats;
+
+// The call succeeded.
+#define DEVREG_OK 0
+
+// An argument is null, out of range, past a limit or of the wrong size.
+#define DEVREG_INVALID_ARGUMENT 1
+
+// A blob or an image is truncated, malformed or of another kind.
+#define DEVREG_BAD_DATA 2
+
+// There is no such entry.
+#define DEVREG_NOT_FOUND 3
+
+// The request contradicts what is already there.
+#define DEVREG_CONFLICT 4
+
+// Host or device memory ran out.
+#define DEVREG_OUT_OF_MEMORY 5
+
+// One of the caller's functions failed. `devreg_last_error_code` gives what it returned.
+#define DEVREG_CALLBACK_FAILED 6
+
+// The call came from a callback and would have waited for that callback to return.
+#define DEVREG_DEADLOCK 7
+
+// Something that the call needs is absent: a driver, a GPU, or a feature of either.
+#define DEVREG_UNAVAILABLE 8
+
+// The CUDA driver failed. `devreg_last_error_code` gives the `CUresult`.
+#define DEVREG_DRIVER_ERROR 9
+
+// A bug in devreg.
+#define DEVREG_INTERNAL 10
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Describes this thread's last failure, in at most 4095 bytes of UTF-8. Empty if there has been none.
+//
+// Never null. The text is valid until this thread's next failure or its end; success does not clear it.
+const char *devreg_last_error(void);
+
+// The code behind this thread's last failure: a `CUresult`, or what a callback returned. Otherwise 0.
+int32_t devreg_last_error_code(void);
+
+// The library's version: major * 1000000 + minor * 1000 + patch.
+//
+// A program works with any library whose version is at least the `DEVREG_VERSION` that it was built with.
+uint32_t devreg_version(void);
+
+// Frees what a call stored in `bytes` and zeroes the struct. Null and a zeroed struct are ignored.
+void devreg_bytes_free(struct DevregBytes *bytes);
+
+// Sends warnings to `log`, or nowhere if it is null. A warning is one line about a fault that no call
+// could return, such as a failed free in a destructor.
+//
+// There is one logger per process. It may run on any thread, on several at once, and `message` is valid
+// only during the call. When this returns, no other thread is in the previous logger, so a library that
+// set one passes null before it is unloaded.
+void devreg_logger_set(void (*log)(void *context, const char *message), void *context);
+
+// Describes every registry, manager and allocator in the process as JSON. Free `json` afterwards.
+//
+// Each object is read at one moment, but not all at the same one.
+// Fails with `DEVREG_OUT_OF_MEMORY`.
+DevregStatus devreg_state_dump(struct DevregBytes *json);
+
+// Records that exactly `ptr` belongs to `owner`, in the process's one multicast registry.
+//
+// Neither pointer is ever dereferenced. The last registration of a pointer wins, and a null owner
+// removes it. Registering what is already there takes no lock. If memory runs out, a warning is logged
+// and the pointer keeps the owner that it had.
+void registerMcastDevMemBuffer(void *ptr, void *owner);
+
+// Removes every pointer and range of `owner`. An unknown owner is ignored.
+void unregisterMcastDevMemBuffer(void *owner);
+
+// The owner of exactly `ptr`, or null. Takes no lock and cannot fail.
+//
+// The parameter is `const` so that C++ prefers TensorRT-LLM's own declaration where both are visible.
+void *findMcastDevMemBuffer(const void *ptr);
+
+// Records that the `size` bytes at `start` belong to `owner`, for `devreg_mcast_find_range`.
+//
+// Ranges and exact pointers are separate: neither lookup sees the other's entries. Registering the same
+// range again changes nothing.
+// Fails with `DEVREG_CONFLICT` if it overlaps another, and with `DEVREG_INVALID_ARGUMENT` if it is empty,
+// has no owner or would be the 131,073rd.
+DevregStatus devreg_mcast_register_range(const void *start, size_t size, void *owner);
+
+// The owner of the range that holds `ptr`, or null. Takes no lock and cannot fail.
+//
+// Unless `offset` is null, it receives the distance from the start of the range, or 0.
+void *devreg_mcast_find_range(const void *ptr, size_t *offset);
+
+// Lists the registered pointers and ranges, by address.
+DevregStatus devreg_mcast_list(int32_t (*visit)(void *context, const struct DevregMcastEntry *entry),
+                               void *context);
+
+// Makes a cubin from a copy of `image`, which is not checked before `CubinObj_initialize`.
+// `options` may be null.
+//
+// Fails with `DEVREG_OUT_OF_MEMORY`, or `DEVREG_INVALID_ARGUMENT` above 4 GiB - 8 bytes.
+DevregStatus CubinObj_create(const void *image,
+                             size_t image_size,
+                             const struct DevregCubinOptions *options,
+                             struct DevregCubin **cubin);
+
+// Makes a cubin from what `CubinObj_serialize` wrote. Surplus bytes are ignored. `options` may be null.
+//
+// Fails with `DEVREG_BAD_DATA` if the buffer is too short, or `DEVREG_OUT_OF_MEMORY`.
+DevregStatus CubinObj_deserialize(const void *buffer,
+                                  size_t buffer_size,
+                                  const struct DevregCubinOptions *options,
+                                  struct DevregCubin **cubin);
+
+// Makes a cubin that shares the image of `cubin` and, if that is initialized by now, its library.
+DevregStatus CubinObj_clone(const struct DevregCubin *cubin, struct DevregCubin **clone);
+
+// Gives up a handle. The last user of a library unloads it, so its launches must have finished.
+void CubinObj_destroy(struct DevregCubin *cubin);
+
+// Checks that the image is whole, loads it and prepares its kernel for every GPU.
+// Does nothing the second time. Needs no current context, and leaves a stream capture intact.
+//
+// Fails with `DEVREG_BAD_DATA`, `DEVREG_UNAVAILABLE`, `DEVREG_OUT_OF_MEMORY` or `DEVREG_DRIVER_ERROR`,
+// and can then be tried again.
+DevregStatus CubinObj_initialize(const struct DevregCubin *cubin);
+
+// Whether the cubin can be launched. Takes no lock.
+bool CubinObj_isInitialized(const struct DevregCubin *cubin);
+
+// The value of the image's kernel type global, or 0 before it is initialized. Takes no lock.
+int32_t CubinObj_getKernelType(const struct DevregCubin *cubin);
+
+// The bytes of dynamic shared memory that a launch gets, or 0 before it is initialized. Takes no lock.
+uint32_t CubinObj_getSharedMemorySize(const struct DevregCubin *cubin);
+
+// The image, which is valid as long as `cubin` is. `image_size` receives its size. Takes no lock.
+const void *CubinObj_getImage(const struct DevregCubin *cubin, size_t *image_size);
+
+// Launches the kernel on `stream`, a `CUstream` of any GPU, or null for the current context's default.
+// `kernel_params` points to each of the kernel's arguments, and may be null if it has none.
+//
+// Takes no lock and allocates nothing.
+// Fails with `DEVREG_INVALID_ARGUMENT` before `CubinObj_initialize`, with `DEVREG_UNAVAILABLE` in a forked
+// child, or with `DEVREG_DRIVER_ERROR`.
+DevregStatus CubinObj_launch(const struct DevregCubin *cubin,
+                             struct DevregDim3 grid,
+                             struct DevregDim3 block,
+                             void *stream,
+                             void **kernel_params,
+                             uint64_t flags);
+
+// The number of bytes that `CubinObj_serialize` writes. Takes no lock.
+size_t CubinObj_getSerializationSize(const struct DevregCubin *cubin);
+
+// Writes the image as a blob holds it. Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
+DevregStatus CubinObj_serialize(const struct DevregCubin *cubin, void *buffer, size_t buffer_size);
+
+// Makes an empty registry. `options` may be null.
+DevregStatus CubinObjRegistry_create(const struct DevregCubinRegistryOptions *options,
+                                     struct DevregCubinRegistry **registry);
+
+// Makes a registry from a blob that devreg or TensorRT-LLM wrote. `options` may be null.
+//
+// Of entries with equal keys, the first wins. Images are copied, and not checked before they are loaded.
+// Fails with `DEVREG_BAD_DATA`, naming the entry and its offset, or with `DEVREG_OUT_OF_MEMORY`.
+DevregStatus CubinObjRegistry_deserialize(const void *buffer,
+                                          size_t buffer_size,
+                                          const struct DevregCubinRegistryOptions *options,
+                                          struct DevregCubinRegistry **registry);
+
+// Makes a registry with a `CubinObj_clone` of each entry. Fails with `DEVREG_OUT_OF_MEMORY`.
+DevregStatus CubinObjRegistry_clone(const struct DevregCubinRegistry *registry,
+                                    struct DevregCubinRegistry **clone);
+
+// Destroys the registry, and gives up its entries as `CubinObjRegistry_clear` does.
+void CubinObjRegistry_destroy(struct DevregCubinRegistry *registry);
+
+// The size of the registry's blob at this moment.
+size_t CubinObjRegistry_getSerializationSize(const struct DevregCubinRegistry *registry);
+
+// Writes the registry's blob. The same keys and images always give the same bytes.
+//
+// Fails with `DEVREG_INVALID_ARGUMENT`, writing nothing, unless `buffer_size` is exactly the blob's size.
+// If another thread may insert meanwhile, use `CubinObjRegistry_serializeToBytes`.
+DevregStatus CubinObjRegistry_serialize(const struct DevregCubinRegistry *registry,
+                                        void *buffer,
+                                        size_t buffer_size);
+
+// Allocates and writes the registry's blob in one step. Free `blob` afterwards.
+// Fails with `DEVREG_OUT_OF_MEMORY`.
+DevregStatus CubinObjRegistry_serializeToBytes(const struct DevregCubinRegistry *registry,
+                                               struct DevregBytes *blob);
+
+// Calls `compile` and adds its cubin, unless the key has one. With `initialize`, the key's cubin is also
+// loaded, whether it is new or not.
+//
+// `compile` stores a handle in `*cubin`, which devreg then owns. One thread compiles a key while others
+// that want it wait; if it fails, the next tries. No compile delays a lookup.
+// Fails with `DEVREG_CALLBACK_FAILED`, `DEVREG_DEADLOCK` or as `CubinObj_initialize`, and adds nothing.
+DevregStatus CubinObjRegistry_insertCubinIfNotExists(const struct DevregCubinRegistry *registry,
+                                                     const void *key,
+                                                     size_t key_size,
+                                                     int32_t (*compile)(void *context,
+                                                                        struct DevregCubin **cubin),
+                                                     void *context,
+                                                     bool initialize);
+
+// Adds a `CubinObj_clone` of `cubin`, unless the key has an entry. Fails with `DEVREG_OUT_OF_MEMORY`.
+DevregStatus CubinObjRegistry_insertCubin(const struct DevregCubinRegistry *registry,
+                                          const void *key,
+                                          size_t key_size,
+                                          const struct DevregCubin *cubin);
+
+// The key's cubin, or null. Takes no lock.
+//
+// The registry owns the result, which is valid until the registry is cleared or destroyed.
+const struct DevregCubin *CubinObjRegistry_getCubin(const struct DevregCubinRegistry *registry,
+                                                    const void *key,
+                                                    size_t key_size);
+
+// Gives a handle to the key's cubin, which outlives a clear and the registry. Destroy it afterwards.
+// Fails with `DEVREG_NOT_FOUND`.
+DevregStatus CubinObjRegistry_acquireCubin(const struct DevregCubinRegistry *registry,
+                                           const void *key,
+                                           size_t key_size,
+                                           struct DevregCubin **cubin);
+
+// Adds a `CubinObj_clone` of each entry of `other` whose key `registry` lacks. Both must hold one type of
+// key, and may be the same registry.
+//
+// With `initialize`, the entry of `registry` for every key of `other` is loaded, whether it is new or not.
+// Fails with `DEVREG_OUT_OF_MEMORY` or as `CubinObj_initialize`, and adds nothing.
+DevregStatus CubinObjRegistry_merge(const struct DevregCubinRegistry *registry,
+                                    const struct DevregCubinRegistry *other,
+                                    bool initialize);
+
+// Gives up every entry as `CubinObj_destroy` does, which ends the results of `CubinObjRegistry_getCubin`.
+DevregStatus CubinObjRegistry_clear(const struct DevregCubinRegistry *registry);
+
+// Lists the registry's entries.
+DevregStatus CubinObjRegistry_list(const struct DevregCubinRegistry *registry,
+                                   int32_t (*visit)(void *context, const struct DevregCubinEntry *entry),
+                                   void *context);
+
+// Fills `stats`.
+DevregStatus CubinObjRegistry_getStats(const struct DevregCubinRegistry *registry,
+                                       struct DevregCubinRegistryStats *stats);
+
+// The built-in allocator of host memory, aligned to 256 bytes. It ignores `device_id`. Never null.
+const struct DevregAllocator *devreg_allocator_host(void);
+
+// The built-in allocator of CUDA memory, in the primary context of GPU number `device_id`. Never null.
+//
+// It works on any thread and during a stream capture. It needs the driver only when it first allocates.
+const struct DevregAllocator *devreg_allocator_cuda(void);
+
+// Makes an allocator whose functions devreg may call until `devreg_allocator_destroy` returns.
+DevregStatus devreg_allocator_create(const struct DevregAllocatorOptions *options,
+                                     struct DevregAllocator **allocator);
+
+// Destroys the allocator and the wrappers made with it. Afterwards none of their functions runs on another
+// thread or is called again, so their library can be unloaded. A built-in allocator is ignored.
+//
+// If no allocator of the same name remains, this first finalizes its managers and removes its sessions.
+// Fails as `Om2VarManager_Finalize`, and is destroyed all the same.
+DevregStatus devreg_allocator_destroy(struct DevregAllocator *allocator);
+
+// Fills `stats` for one device, over all of the allocator's managers.
+DevregStatus devreg_allocator_get_stats(const struct DevregAllocator *allocator,
+                                        uint32_t device_id,
+                                        struct DevregMemoryStats *stats);
+
+// Makes a manager outside the pool. A null `allocator` means host memory.
+DevregStatus Om2VarManager_Create(const struct DevregAllocator *allocator, struct DevregVarManager **manager);
+
+// Gives up a handle. When no handle, lease or session is left, the manager is finalized and freed.
+void Om2VarManager_Destroy(struct DevregVarManager *manager);
+
+// Gives the variable's address, allocating it on this thread if it is new. The memory is not cleared, and
+// is valid until the variable is released. Size 0 succeeds with a null address and stores nothing.
+//
+// One thread allocates a variable while others that want it wait; if it fails, the next tries.
+// Fails with `DEVREG_CONFLICT` if the variable has another size, with `DEVREG_DEADLOCK`, or as the allocator.
+DevregStatus Om2VarManager_GetOrCreateVarAddr(const struct DevregVarManager *manager,
+                                              const char *key,
+                                              size_t key_size,
+                                              uint32_t device_id,
+                                              size_t size,
+                                              void **addr);
+
+// As `Om2VarManager_GetOrCreateVarAddr`, but succeeds only once the variable's contents are there.
+//
+// One thread runs `load` while others wait, also if the variable was allocated or adopted earlier. If it
+// fails, the memory stays and the next caller tries. A variable that is released is loaded anew.
+// Also fails with `DEVREG_CALLBACK_FAILED`, or `DEVREG_NOT_FOUND` if it was released during the call.
+DevregStatus Om2VarManager_GetOrLoadVarAddr(const struct DevregVarManager *manager,
+                                            const char *key,
+                                            size_t key_size,
+                                            uint32_t device_id,
+                                            size_t size,
+                                            int32_t (*load)(void *context, void *addr, size_t size),
+                                            void *context,
+                                            void **addr);
+
+// Whether the variable exists, loaded or not. `addr` receives its address, or null. Takes no lock.
+bool Om2VarManager_TryGetVarAddr(const struct DevregVarManager *manager,
+                                 const char *key,
+                                 size_t key_size,
+                                 uint32_t device_id,
+                                 void **addr);
+
+// Makes the `size` bytes at `addr` a variable. They stay the caller's: devreg never frees them.
+//
+// Adopting the same memory again changes nothing. Fails with `DEVREG_CONFLICT` if the variable has other
+// memory, and with `DEVREG_INVALID_ARGUMENT` for size 0.
+DevregStatus Om2VarManager_AdoptVar(const struct DevregVarManager *manager,
+                                    const char *key,
+                                    size_t key_size,
+                                    uint32_t device_id,
+                                    size_t size,
+                                    void *addr);
+
+// Removes one variable and frees its memory, or has that done when a running load returns.
+//
+// Fails with `DEVREG_NOT_FOUND`, or as the allocator, in which case the variable is gone all the same.
+DevregStatus Om2VarManager_ReleaseVar(const struct DevregVarManager *manager,
+                                      const char *key,
+                                      size_t key_size,
+                                      uint32_t device_id);
+
+// Releases every variable. The manager can be used again.
+//
+// A free that fails is logged and does not stop the others; the first such failure is returned.
+DevregStatus Om2VarManager_Finalize(const struct DevregVarManager *manager);
+
+// Forgets every variable without freeing it, for use after the device's runtime has shut down.
+DevregStatus Om2VarManager_Abandon(const struct DevregVarManager *manager);
+
+// Lists the manager's variables.
+DevregStatus Om2VarManager_List(const struct DevregVarManager *manager,
+                                int32_t (*visit)(void *context, const struct DevregVarEntry *entry),
+                                void *context);
+
+// Fills `stats` for one device of this manager.
+DevregStatus Om2VarManager_GetStats(const struct DevregVarManager *manager,
+                                    uint32_t device_id,
+                                    struct DevregMemoryStats *stats);
+
+// Gives a handle to the session's manager, from the process's one pool. Destroy it afterwards.
+//
+// A new session uses `allocator`. Null accepts whichever the session has, and means host memory for a new
+// one. Fails with `DEVREG_CONFLICT` if the session has another allocator.
+DevregStatus Om2VarManagerPool_GetManager(uint64_t session_id,
+                                          const struct DevregAllocator *allocator,
+                                          struct DevregVarManager **manager);
+
+// Takes the session out of the pool and finalizes its manager, which other handles can go on using.
+//
+// An unknown session is ignored. So is a leased one, since its last lease removes it.
+// Fails as `Om2VarManager_Finalize`.
+DevregStatus Om2VarManagerPool_RemoveManager(uint64_t session_id);
+
+// Removes every session, leased or not. The pool can be used again. Fails as `Om2VarManager_Finalize`.
+DevregStatus Om2VarManagerPool_Destroy(void);
+
+// As `Om2VarManagerPool_Destroy`, but with `Om2VarManager_Abandon`, so that nothing is freed.
+DevregStatus Om2VarManagerPool_Abandon(void);
+
+// Leases a session, which is found or started as by `Om2VarManagerPool_GetManager`, and fails as that does.
+DevregStatus devreg_lease_create(uint64_t session_id,
+                                 const struct DevregAllocator *allocator,
+                                 struct DevregLease **lease);
+
+// Ends the lease. The last one removes the session, and fails as `Om2VarManager_Finalize`.
+DevregStatus devreg_lease_destroy(struct DevregLease *lease);
+
+// `Om2VarManagerPool_GetManager` for a binding that must give every caller the same object, as GE's
+// `std::shared_ptr` is. The pool keeps one wrapper per session and allocator, until either ends.
+//
+// `allocator` comes from `devreg_allocator_create`, and is always used with the same `wrapper_type`.
+// Also fails with `DEVREG_CALLBACK_FAILED`. On failure `out` is untouched.
+DevregStatus Om2VarManagerPool_GetWrapper(uint64_t session_id,
+                                          const struct DevregAllocator *allocator,
+                                          const struct DevregWrapperType *wrapper_type,
+                                          void *out);
+
+// Makes a manager with no mappings.
+DevregStatus memory_map_manager_create(struct DevregMapManager **manager);
+
+// Destroys the manager. The closures of open mappings are destroyed without being run, and must not use it.
+void memory_map_manager_destroy(struct DevregMapManager *manager);
+
+// Records that `storage` is mapped at `mapped_ptr`. Waits while that storage is being unmapped.
+//
+// devreg owns a closure that has an `unmap` function, even if this fails. Mapping a mapped storage
+// replaces its mapping, destroys the old closure without running it, and logs a warning.
+// Fails with `DEVREG_DEADLOCK` or `DEVREG_OUT_OF_MEMORY`.
+DevregStatus memory_map_manager_map(const struct DevregMapManager *manager,
+                                    const void *storage,
+                                    void *stream,
+                                    void *mapped_ptr,
+                                    const struct DevregUnmapClosure *closure);
+
+// Runs the mapping's closure and, if that succeeds, ends the mapping. `argument` is passed on to it.
+//
+// Waits while another thread unmaps that storage; other storages are not delayed.
+// Fails with `DEVREG_NOT_FOUND` unless the storage is mapped at `mapped_ptr`, with `DEVREG_DEADLOCK`, or
+// with `DEVREG_CALLBACK_FAILED`, after which it can be tried again.
+DevregStatus memory_map_manager_unmap(const struct DevregMapManager *manager,
+                                      const void *storage,
+                                      void *stream,
+                                      void *mapped_ptr,
+                                      void *argument);
+
+// Lists the open mappings, by storage.
+DevregStatus memory_map_manager_list(const struct DevregMapManager *manager,
+                                     int32_t (*visit)(void *context, const struct DevregMapEntry *entry),
+                                     void *context);
+
+// Fills `stats`.
+DevregStatus memory_map_manager_get_stats(const struct DevregMapManager *manager,
+                                          struct DevregMapStats *stats);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* DEVREG_H */

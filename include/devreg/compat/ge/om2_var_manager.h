@@ -1,0 +1,185 @@
+// devreg's replacement for GE's runtime/om2/om2_var_manager.h. Remove om2_var_manager.cc from the build.
+// SPDX-License-Identifier: Apache-2.0
+#ifndef AIR_RUNTIME_OM2_VAR_MANAGER_H_
+#define AIR_RUNTIME_OM2_VAR_MANAGER_H_
+
+#include <cxxabi.h>
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include <devreg/var.hpp>
+
+// Callers may rely on the original including these.
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+#include "acl/acl_rt.h"
+#include "common/ge_common/debug/ge_log.h"
+#include "common/ge_common/ge_types.h"
+#include "om2_malloc_helper.h"
+#if __has_include("rt_external_mem.h")
+#include "rt_external_mem.h"
+#else
+#include "runtime/mem.h"
+#endif
+
+extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
+
+namespace gert {
+// Keeps these symbols apart from the original's, should a build still contain it.
+inline namespace devreg_compat {
+
+// This shared object's allocator. It is destroyed at exit or unload, as the original's pool is, so that
+// libdevreg keeps no pointer into code that is gone.
+class __attribute__((visibility("hidden"))) Om2Allocator {
+ public:
+  static const DevregAllocator* Get() {
+    const DevregAllocator* const allocator = current_.load(std::memory_order_acquire);
+    return allocator != nullptr ? allocator : Open();
+  }
+
+ private:
+  // Runs again if a later static destructor needs an allocator.
+  static const DevregAllocator* Open() {
+    auto options = ::devreg::detail::sized<DevregAllocatorOptions>();
+    options.name = "ge.om2";
+    options.allocate = [](void*, uint32_t, size_t size, void** addr) noexcept {
+      return ::devreg::detail::Detour().run(
+          [&] { return static_cast<int32_t>(Om2Malloc(addr, size, RT_MEMORY_HBM, 0)); });
+    };
+    options.deallocate = [](void*, uint32_t, void* addr, size_t) noexcept {
+      return ::devreg::detail::Detour().run([&] { return static_cast<int32_t>(aclrtFree(addr)); });
+    };
+    DevregAllocator* mine = nullptr;
+    ::devreg::check(devreg_allocator_create(&options, &mine));
+    DevregAllocator* earlier = nullptr;
+    if (!current_.compare_exchange_strong(earlier, mine)) {
+      (void)devreg_allocator_destroy(mine);
+      return earlier;
+    }
+    // Not std::atexit, which sanitizers do not run at unload.
+    (void)abi::__cxa_atexit(&Close, nullptr, &__dso_handle);
+    return mine;
+  }
+
+  static void Close(void*) { (void)devreg_allocator_destroy(current_.exchange(nullptr)); }
+
+  static inline std::atomic<DevregAllocator*> current_{nullptr};
+};
+
+// GE's callers reduce every failure to one status, so the log line has to name the cause.
+template <typename Call>
+ge::Status Om2LogFailure(Call call) {
+  try {
+    call();
+    return ge::SUCCESS;
+  } catch (const ::devreg::Error& error) {
+    GELOGE(ge::FAILED, "[OM2][Var] %s", error.what());
+    return ge::FAILED;
+  }
+}
+
+class Om2VarManager {
+ public:
+  Om2VarManager() : manager_(Om2Allocator::Get()) {}
+  explicit Om2VarManager(::devreg::VarManager manager) noexcept : manager_(std::move(manager)) {}
+  Om2VarManager(const Om2VarManager&) = delete;
+  Om2VarManager& operator=(const Om2VarManager&) = delete;
+
+  ge::Status GetOrCreateVarAddr(const std::string& key, const uint32_t device_id, const size_t size,
+                                void*& addr) {
+    addr = nullptr;
+    return Om2LogFailure([&] { addr = manager_.get_or_create(key, device_id, size); });
+  }
+
+  bool TryGetVarAddr(const std::string& key, const uint32_t device_id, void*& addr) const {
+    return Om2VarManager_TryGetVarAddr(manager_.handle(), key.data(), key.size(), device_id, &addr);
+  }
+
+  void Finalize() noexcept { (void)Om2VarManager_Finalize(manager_.handle()); }
+
+  // Not in the original: succeeds only once `load(void* addr)` has returned ge::SUCCESS for this memory,
+  // in this call or another. If `load` fails, its status is returned.
+  template <typename Load>
+  ge::Status GetOrLoadVarAddr(const std::string& key, const uint32_t device_id, const size_t size, Load load,
+                              void*& addr) {
+    ge::Status loaded = ge::SUCCESS;
+    auto fill = [&](void* to, size_t) { return static_cast<int32_t>(loaded = load(to)); };
+    ::devreg::detail::Callback<decltype(fill)> callback(fill);
+    const ge::Status status = Om2LogFailure([&] {
+      ::devreg::check(callback.finish(Om2VarManager_GetOrLoadVarAddr(
+          manager_.handle(), key.data(), key.size(), device_id, size, &callback.call, &callback, &addr)));
+    });
+    return loaded != ge::SUCCESS ? loaded : status;
+  }
+
+  // Not in the original: the rest of devreg's interface.
+  ::devreg::VarManager& Devreg() noexcept { return manager_; }
+
+ private:
+  ::devreg::VarManager manager_;
+};
+
+using Om2VarManagerPtr = std::shared_ptr<Om2VarManager>;
+
+// The pool itself is in libdevreg, so every shared object sees the same sessions.
+class Om2VarManagerPool {
+ public:
+  static Om2VarManagerPool& Instance() {
+    // Empty, and with nothing to destroy: it works from any static destructor.
+    static Om2VarManagerPool pool;
+    return pool;
+  }
+  Om2VarManagerPool(const Om2VarManagerPool&) = delete;
+  Om2VarManagerPool& operator=(const Om2VarManagerPool&) = delete;
+
+  // Hidden, so that a wrapper's code and its allocator always come from the same shared object.
+  __attribute__((visibility("hidden"))) Om2VarManagerPtr GetManager(const uint64_t session_id) {
+    static constexpr DevregWrapperType kSharedPtr = {&CreateWrapper, &ShareWrapper, &DestroyWrapper};
+    Om2VarManagerPtr manager;
+    (void)Om2LogFailure([&] {
+      ::devreg::check(Om2VarManagerPool_GetWrapper(session_id, Om2Allocator::Get(), &kSharedPtr, &manager));
+    });
+    return manager;
+  }
+
+  void RemoveManager(const uint64_t session_id) { (void)Om2VarManagerPool_RemoveManager(session_id); }
+  void Destroy() noexcept { (void)Om2VarManagerPool_Destroy(); }
+
+  // Not in the original: keeps the session until the last lease on it goes. Throws devreg::Error.
+  ::devreg::Lease Lease(const uint64_t session_id) {
+    return ::devreg::Lease(session_id, Om2Allocator::Get());
+  }
+
+  // Not in the original: Destroy without aclrtFree, for use after aclFinalize.
+  void Abandon() noexcept { (void)Om2VarManagerPool_Abandon(); }
+
+ private:
+  Om2VarManagerPool() = default;
+
+  __attribute__((visibility("hidden"))) static int32_t CreateWrapper(DevregVarManager* handle,
+                                                                     void** wrapper) noexcept {
+    auto manager = ::devreg::VarManager::adopt(handle);
+    return ::devreg::detail::Detour().run([&] {
+      *wrapper = new Om2VarManagerPtr(std::make_shared<Om2VarManager>(std::move(manager)));
+      return 0;
+    });
+  }
+
+  __attribute__((visibility("hidden"))) static void ShareWrapper(void* wrapper, void* out) noexcept {
+    *static_cast<Om2VarManagerPtr*>(out) = *static_cast<const Om2VarManagerPtr*>(wrapper);
+  }
+
+  __attribute__((visibility("hidden"))) static void DestroyWrapper(void* wrapper) noexcept {
+    delete static_cast<Om2VarManagerPtr*>(wrapper);
+  }
+};
+
+}  // namespace devreg_compat
+}  // namespace gert
+
+#endif  // AIR_RUNTIME_OM2_VAR_MANAGER_H_

@@ -1,0 +1,129 @@
+// devreg's replacement for TensorRT-LLM's decoderXQAImplJIT/cubinObj.h. Remove cubinObj.cpp from the build.
+// SPDX-License-Identifier: Apache-2.0
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string>
+#include <type_traits>
+#if __cplusplus >= 202002L && __has_include(<source_location>)
+#include <source_location>
+#endif
+
+#include <devreg/cubin.hpp>
+
+#include "tensorrt_llm/common/cudaDriverWrapper.h"
+#include "tensorrt_llm/common/envUtils.h"
+#include "tensorrt_llm/common/tllmException.h"
+#if __has_include("tensorrt_llm/common/config.h")
+#include "tensorrt_llm/common/config.h"
+#endif
+#if __has_include("tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h")
+#include "tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h"
+#endif
+
+// Builds from before November 2025 have no ABI namespace, nor macros for one.
+#ifdef TRTLLM_NAMESPACE_BEGIN
+#define DEVREG_TRTLLM_BEGIN TRTLLM_NAMESPACE_BEGIN
+#define DEVREG_TRTLLM_END TRTLLM_NAMESPACE_END
+#else
+#define DEVREG_TRTLLM_BEGIN namespace tensorrt_llm {
+#define DEVREG_TRTLLM_END }
+#endif
+
+DEVREG_TRTLLM_BEGIN
+namespace kernels {
+
+enum class XQAKernelType : int32_t;
+
+namespace jit {
+namespace devreg_detail {
+
+// Not through TLLM_THROW: its format syntax differs between versions, and a message is not a format.
+template <class Exception = common::TllmException>
+[[noreturn]] void raise(char const* message) {
+#ifdef __cpp_lib_source_location
+  if constexpr (std::is_constructible_v<Exception, std::source_location, char const*>) {
+    throw Exception(std::source_location::current(), message);
+  } else
+#endif
+  {
+    throw Exception(__FILE__, __LINE__, message);
+  }
+}
+
+// Calls devreg, and throws as the host does.
+template <class Call>
+auto translated(Call call) {
+  try {
+    return call();
+  } catch (::devreg::Error const& error) {
+    raise(error.what());
+  }
+}
+
+// Versions without PDL lack the host's function. Where it exists, it beats this template.
+namespace pdl {
+using namespace common;
+namespace absent {
+template <class = void>
+bool getEnvEnablePDL() {
+  return false;
+}
+}  // namespace absent
+using namespace absent;
+}  // namespace pdl
+
+}  // namespace devreg_detail
+
+// A copy shares the image, and the loaded library if there is one.
+class CubinObj {
+ public:
+  CubinObj() : CubinObj(std::string()) {}
+  explicit CubinObj(std::string const& content)
+      : mCubin(devreg_detail::translated([&] { return ::devreg::Cubin(content); })) {}
+  CubinObj(void const* buffer, size_t buffer_size)
+      : mCubin(
+            devreg_detail::translated([&] { return ::devreg::Cubin::deserialize({buffer, buffer_size}); })) {}
+
+  // A move copies too. That costs no more, and leaves a registry's entry whole.
+  CubinObj(CubinObj const& other) : mCubin(devreg_detail::translated([&] { return other.mCubin; })) {}
+  CubinObj& operator=(CubinObj other) {
+    if (static_cast<void const*>(mCubin.handle()) == this) {
+      devreg_detail::raise("a cubin that a registry owns cannot be assigned to");
+    }
+    mCubin = std::move(other.mCubin);
+    return *this;
+  }
+
+  void initialize() {
+    devreg_detail::translated([&] { mCubin.initialize(); });
+  }
+
+  void launch(dim3 gridDim, dim3 blockDim, CUstream hStream, void** kernelParams) const {
+    uint64_t const flags = devreg_detail::pdl::getEnvEnablePDL() ? DEVREG_LAUNCH_PDL : 0;
+    devreg_detail::translated([&] {
+      mCubin.launch({gridDim.x, gridDim.y, gridDim.z}, {blockDim.x, blockDim.y, blockDim.z}, hStream,
+                    kernelParams, flags);
+    });
+  }
+
+  size_t getSerializationSize() const noexcept { return mCubin.serialized_size(); }
+
+  void serialize(void* buffer, size_t buffer_size) const {
+    devreg_detail::translated([&] { mCubin.serialize(buffer, buffer_size); });
+  }
+
+  bool isInitialized() const { return mCubin.is_initialized(); }
+  XQAKernelType getKernelType() const { return static_cast<XQAKernelType>(mCubin.kernel_type()); }
+
+  // Not in the original: the rest of devreg's interface.
+  ::devreg::Cubin const& devreg() const noexcept { return mCubin; }
+
+ private:
+  ::devreg::Cubin mCubin;  // the only member, so that a registry's entry can be viewed as a CubinObj
+};
+
+}  // namespace jit
+}  // namespace kernels
+DEVREG_TRTLLM_END

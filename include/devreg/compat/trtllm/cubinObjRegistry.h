@@ -1,0 +1,162 @@
+// devreg's replacement for TensorRT-LLM's decoderXQAImplJIT/cubinObjRegistry.h. Replace cubinObj.h with it.
+// SPDX-License-Identifier: Apache-2.0
+#pragma once
+
+#include <functional>
+#include <memory>
+
+// Callers may rely on the original including these.
+#include <mutex>
+#include <unordered_map>
+
+#include "compileEngine.h"
+#include "cubinObj.h"
+#include "serializationUtils.h"
+#if __has_include("tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplCommon.h")
+#include "tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplCommon.h"
+#else
+#include "tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQARunnerUtils.h"
+#endif
+
+DEVREG_TRTLLM_BEGIN
+namespace kernels::jit {
+namespace devreg_detail {
+
+// devreg holds a key in its serialized form. These functions rebuild the key to hash or compare it.
+// They throw only on bytes that `normalize` has refused, or when memory runs out, and then miss.
+template <class Key, class Hash>
+struct KeyFunctions {
+  static size_t hash(void*, void const* key, size_t size) noexcept {
+    try {
+      return Hash()(Key(key, size));
+    } catch (...) {
+      return 0;
+    }
+  }
+
+  static bool equal(void*, void const* a, size_t aSize, void const* b, size_t bSize) noexcept {
+    try {
+      return Key(a, aSize) == Key(b, bSize);
+    } catch (...) {
+      return false;
+    }
+  }
+
+  static int32_t normalize(void*, void const* bytes, size_t size, void* out, size_t* outSize) noexcept {
+    return ::devreg::detail::Detour().run([&] {
+      Key const key(bytes, size);
+      size_t const capacity = std::exchange(*outSize, key.getSerializationSize());
+      if (*outSize <= capacity) key.serialize(out, *outSize);
+      return 0;
+    });
+  }
+};
+
+// Calls `use` with the serialized key, which is on the stack if it is small.
+template <class Key, class Use>
+auto withBytes(Key const& key, Use use) {
+  size_t const size = key.getSerializationSize();
+  alignas(std::max_align_t) char small[256];
+  std::unique_ptr<char[]> const large(size > sizeof small ? new char[size] : nullptr);
+  char* const bytes = large ? large.get() : small;
+  std::memset(bytes, 0, size);
+  key.serialize(bytes, size);
+  return use(::devreg::ByteView(bytes, size));
+}
+
+}  // namespace devreg_detail
+
+template <typename Key, class Hash = std::hash<Key>>
+class CubinObjRegistryTemplate {
+ public:
+  CubinObjRegistryTemplate()
+      : mRegistry(make([](auto* options) { return ::devreg::CubinRegistry(options); })) {}
+
+  CubinObjRegistryTemplate(void const* buffer, size_t buffer_size)
+      : mRegistry(make([&](auto* options) {
+          return ::devreg::CubinRegistry::deserialize({buffer, buffer_size}, options);
+        })) {}
+
+  CubinObjRegistryTemplate(CubinObjRegistryTemplate const&) = delete;
+  CubinObjRegistryTemplate& operator=(CubinObjRegistryTemplate const&) = delete;
+
+  std::unique_ptr<CubinObjRegistryTemplate> clone() const {
+    return std::unique_ptr<CubinObjRegistryTemplate>(
+        new CubinObjRegistryTemplate(devreg_detail::translated([&] { return mRegistry.clone(); })));
+  }
+
+  size_t getSerializationSize() const noexcept { return mRegistry.serialized_size(); }
+
+  void serialize(void* buffer, size_t buffer_size) const {
+    devreg_detail::translated([&] { mRegistry.serialize(buffer, buffer_size); });
+  }
+
+  void insertCubinIfNotExists(Key const& key, CompileEngine* compileEngine, bool initialize = false) {
+    if (compileEngine == nullptr) devreg_detail::raise("insertCubinIfNotExists: compileEngine is null");
+    auto const compile = [&] { return ::devreg::Cubin(compileEngine->compile().devreg()); };
+    onKey(key, [&](::devreg::ByteView bytes) { mRegistry.insert_compiled(bytes, compile, initialize); });
+  }
+
+  // From the interface of versions 0.11 to 0.14.
+  void insertCubin(Key const& key, CubinObj&& obj) {
+    onKey(key, [&](::devreg::ByteView bytes) { mRegistry.insert(bytes, obj.devreg()); });
+  }
+
+  CubinObj* getCubin(Key const& key) {
+    auto const* const cubin =
+        devreg_detail::withBytes(key, [&](::devreg::ByteView bytes) { return mRegistry.find(bytes); });
+    static_assert(sizeof(CubinObj) == sizeof *cubin && std::is_standard_layout_v<CubinObj>);
+    return reinterpret_cast<CubinObj*>(const_cast<::devreg::Cubin*>(cubin));
+  }
+
+  // From the interface of version 0.10, whose cubins are always loaded.
+  CubinObj* getCubin(Key const& key, CompileEngine* compileEngine) {
+    if (CubinObj* const cubin = getCubin(key)) {
+      if (!cubin->isInitialized()) cubin->initialize();
+      return cubin;
+    }
+    insertCubinIfNotExists(key, compileEngine, true);
+    return getCubin(key);
+  }
+
+  void merge(CubinObjRegistryTemplate const& other, bool initialize = false) {
+    devreg_detail::translated([&] { mRegistry.merge(other.mRegistry, initialize); });
+  }
+
+  void clear() {
+    devreg_detail::translated([&] { mRegistry.clear(); });
+  }
+
+  // Not in the original: the rest of devreg's interface, such as serializing in one call.
+  ::devreg::CubinRegistry const& devreg() const noexcept { return mRegistry; }
+
+ private:
+  explicit CubinObjRegistryTemplate(::devreg::CubinRegistry registry) : mRegistry(std::move(registry)) {}
+
+  template <class Construct>
+  static ::devreg::CubinRegistry make(Construct construct) {
+    using Functions = devreg_detail::KeyFunctions<Key, Hash>;
+    auto keyType = ::devreg::detail::sized<DevregKeyType>();
+    keyType.hash = &Functions::hash;
+    keyType.equal = &Functions::equal;
+    keyType.normalize = &Functions::normalize;
+    auto options = ::devreg::detail::sized<DevregCubinRegistryOptions>();
+    options.flags = DEVREG_REGISTRY_SERIAL_COMPILES;  // the host's compiler keeps its last error in a global
+    options.key_type = &keyType;
+    return devreg_detail::translated([&] { return construct(&options); });
+  }
+
+  template <class Use>
+  static void onKey(Key const& key, Use use) {
+    devreg_detail::translated([&] { devreg_detail::withBytes(key, use); });
+  }
+
+  ::devreg::CubinRegistry mRegistry;
+};
+
+using CubinObjKey = XQAKernelFullHashKey;
+using CubinObjHasher = XQAKernelFullHasher;
+using CubinObjRegistry = CubinObjRegistryTemplate<CubinObjKey, CubinObjHasher>;
+
+}  // namespace kernels::jit
+DEVREG_TRTLLM_END

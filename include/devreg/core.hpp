@@ -1,0 +1,112 @@
+// Errors and bytes, which the other C++ headers share.
+// SPDX-License-Identifier: Apache-2.0
+#ifndef DEVREG_CORE_HPP
+#define DEVREG_CORE_HPP
+
+#include <cstring>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "detail.hpp"
+
+namespace devreg {
+
+// What a failed call throws. An exception from the caller's own callback is rethrown as it is.
+class __attribute__((visibility("default"))) Error : public std::runtime_error {
+ public:
+  Error(DevregStatus status, int32_t code, const std::string& message)
+      : std::runtime_error(message), status_(status), code_(code) {}
+
+  DevregStatus status() const noexcept { return status_; }
+  // As devreg_last_error_code.
+  int32_t code() const noexcept { return code_; }
+
+ private:
+  DevregStatus status_;
+  int32_t code_;
+};
+
+// Throws the thread's last error unless `status` is DEVREG_OK.
+inline void check(DevregStatus status) {
+  if (status != DEVREG_OK) throw Error(status, devreg_last_error_code(), devreg_last_error());
+}
+
+// Bytes that someone else owns: a key, an image or a blob.
+class ByteView {
+ public:
+  ByteView(const void* data, size_t size) noexcept : data_(static_cast<const char*>(data)), size_(size) {}
+  ByteView(const std::string& text) noexcept : ByteView(text.data(), text.size()) {}
+  ByteView(const char* text) noexcept : ByteView(text, text ? std::strlen(text) : 0) {}
+
+  const char* data() const noexcept { return data_; }
+  size_t size() const noexcept { return size_; }
+  std::string str() const { return size_ ? std::string(data_, size_) : std::string(); }
+
+ private:
+  const char* data_;
+  size_t size_;
+};
+
+// Bytes that the library allocated.
+class Bytes {
+ public:
+  Bytes() noexcept : bytes_() {}
+  Bytes(Bytes&& other) noexcept : Bytes() { std::swap(bytes_, other.bytes_); }
+  Bytes& operator=(Bytes other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Bytes() { devreg_bytes_free(&bytes_); }
+
+  const char* data() const noexcept { return bytes_.data; }
+  size_t size() const noexcept { return bytes_.size; }
+  operator ByteView() const noexcept { return ByteView(data(), size()); }
+  std::string str() const { return ByteView(*this).str(); }
+
+  // Empties this, and gives the struct for a C function to fill.
+  DevregBytes* out() noexcept {
+    devreg_bytes_free(&bytes_);
+    return &bytes_;
+  }
+
+ private:
+  DevregBytes bytes_;
+};
+
+// Everything that the process's registries hold, as JSON.
+inline std::string dump_state() {
+  Bytes json;
+  check(devreg_state_dump(json.out()));
+  return json.str();
+}
+
+// Sends the process's warnings to a function while it lives. There is one logger at a time.
+class Logger {
+ public:
+  // `log` takes a `const char*`. What it throws is dropped, since no call is there to receive it.
+  template <class Log>
+  explicit Logger(Log log) {
+    const std::shared_ptr<Log> kept = std::make_shared<Log>(std::move(log));
+    log_ = kept;
+    devreg_logger_set(&Logger::call<Log>, kept.get());
+  }
+  Logger(const Logger&) = delete;
+  Logger& operator=(const Logger&) = delete;
+  ~Logger() { devreg_logger_set(nullptr, nullptr); }
+
+ private:
+  template <class Log>
+  static void call(void* log, const char* message) noexcept {
+    try {
+      (*static_cast<Log*>(log))(message);
+    } catch (...) {
+    }
+  }
+
+  std::shared_ptr<void> log_;
+};
+
+}  // namespace devreg
+
+#endif

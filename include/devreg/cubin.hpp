@@ -1,0 +1,151 @@
+// Cubins and cubin registries.
+// SPDX-License-Identifier: Apache-2.0
+#ifndef DEVREG_CUBIN_HPP
+#define DEVREG_CUBIN_HPP
+
+#include "core.hpp"
+
+namespace devreg {
+
+// A copy shares the image, and the loaded library if there is one.
+class Cubin {
+ public:
+  explicit Cubin(ByteView image, const DevregCubinOptions* options = nullptr) : handle_() {
+    check(CubinObj_create(image.data(), image.size(), options, &handle_));
+  }
+  static Cubin deserialize(ByteView serialized, const DevregCubinOptions* options = nullptr) {
+    Cubin cubin;
+    check(CubinObj_deserialize(serialized.data(), serialized.size(), options, &cubin.handle_));
+    return cubin;
+  }
+  // Takes over a handle.
+  static Cubin adopt(DevregCubin* handle) noexcept {
+    Cubin cubin;
+    cubin.handle_ = handle;
+    return cubin;
+  }
+  // Sees a borrowed cubin in place, for as long as that is valid. Null stays null.
+  static const Cubin* view(const DevregCubin* borrowed) noexcept {
+    return reinterpret_cast<const Cubin*>(borrowed);
+  }
+
+  Cubin(const Cubin& other) : handle_() { check(CubinObj_clone(other.handle_, &handle_)); }
+  Cubin(Cubin&& other) noexcept : handle_(other.release()) {}
+  Cubin& operator=(Cubin other) noexcept {
+    std::swap(handle_, other.handle_);
+    return *this;
+  }
+  ~Cubin() { CubinObj_destroy(handle_); }
+
+  void initialize() const { check(CubinObj_initialize(handle_)); }
+  bool is_initialized() const noexcept { return CubinObj_isInitialized(handle_); }
+  int32_t kernel_type() const noexcept { return CubinObj_getKernelType(handle_); }
+  uint32_t shared_memory_size() const noexcept { return CubinObj_getSharedMemorySize(handle_); }
+
+  ByteView image() const noexcept {
+    size_t size;
+    const void* const data = CubinObj_getImage(handle_, &size);
+    return ByteView(data, size);
+  }
+
+  void launch(DevregDim3 grid, DevregDim3 block, void* stream, void** kernel_params,
+              uint64_t flags = 0) const {
+    check(CubinObj_launch(handle_, grid, block, stream, kernel_params, flags));
+  }
+
+  size_t serialized_size() const noexcept { return CubinObj_getSerializationSize(handle_); }
+  void serialize(void* buffer, size_t size) const { check(CubinObj_serialize(handle_, buffer, size)); }
+
+  const DevregCubin* handle() const noexcept { return handle_; }
+  DevregCubin* release() noexcept {
+    DevregCubin* const released = handle_;
+    handle_ = nullptr;
+    return released;
+  }
+
+ private:
+  Cubin() noexcept : handle_() {}
+
+  DevregCubin* handle_;  // `view` relies on this being the only member
+};
+
+class CubinRegistry {
+ public:
+  explicit CubinRegistry(const DevregCubinRegistryOptions* options = nullptr)
+      : CubinRegistry(CubinObjRegistry_create, options) {}
+  static CubinRegistry deserialize(ByteView blob, const DevregCubinRegistryOptions* options = nullptr) {
+    return CubinRegistry(CubinObjRegistry_deserialize, blob.data(), blob.size(), options);
+  }
+  CubinRegistry clone() const { return CubinRegistry(CubinObjRegistry_clone, handle()); }
+
+  size_t serialized_size() const noexcept { return CubinObjRegistry_getSerializationSize(handle()); }
+  void serialize(void* buffer, size_t size) const {
+    check(CubinObjRegistry_serialize(handle(), buffer, size));
+  }
+  Bytes serialize() const {
+    Bytes blob;
+    check(CubinObjRegistry_serializeToBytes(handle(), blob.out()));
+    return blob;
+  }
+
+  // Unless the key has a cubin, adds the `Cubin` that `compile()` returns.
+  template <class Compile>
+  void insert_compiled(ByteView key, Compile compile, bool initialize = false) {
+    auto produce = [&](DevregCubin** cubin) -> int32_t {
+      *cubin = Cubin(compile()).release();
+      return 0;
+    };
+    detail::Callback<decltype(produce)> callback(produce);
+    check(callback.finish(CubinObjRegistry_insertCubinIfNotExists(handle(), key.data(), key.size(),
+                                                                  &callback.call, &callback, initialize)));
+  }
+
+  void insert(ByteView key, const Cubin& cubin) {
+    check(CubinObjRegistry_insertCubin(handle(), key.data(), key.size(), cubin.handle()));
+  }
+
+  // Null if there is none. Valid until the registry is cleared or destroyed.
+  const Cubin* find(ByteView key) const noexcept {
+    return Cubin::view(CubinObjRegistry_getCubin(handle(), key.data(), key.size()));
+  }
+
+  // Outlives a clear and the registry. Throws if there is none.
+  Cubin acquire(ByteView key) const {
+    DevregCubin* cubin;
+    check(CubinObjRegistry_acquireCubin(handle(), key.data(), key.size(), &cubin));
+    return Cubin::adopt(cubin);
+  }
+
+  void merge(const CubinRegistry& other, bool initialize = false) {
+    check(CubinObjRegistry_merge(handle(), other.handle(), initialize));
+  }
+  void clear() { check(CubinObjRegistry_clear(handle())); }
+
+  // Calls `visit(const DevregCubinEntry&)` for each entry.
+  template <class Visit>
+  void list(Visit visit) const {
+    check(detail::list<DevregCubinEntry>(visit, CubinObjRegistry_list, handle()));
+  }
+
+  DevregCubinRegistryStats stats() const {
+    auto result = detail::sized<DevregCubinRegistryStats>();
+    check(CubinObjRegistry_getStats(handle(), &result));
+    return result;
+  }
+
+  const DevregCubinRegistry* handle() const noexcept { return handle_.get(); }
+
+ private:
+  template <class Make, class First, class... Rest>
+  CubinRegistry(Make make, First first, Rest... rest) {
+    DevregCubinRegistry* registry;
+    check(make(first, rest..., &registry));
+    handle_.reset(registry);
+  }
+
+  detail::Owned<DevregCubinRegistry, void, CubinObjRegistry_destroy> handle_;
+};
+
+}  // namespace devreg
+
+#endif

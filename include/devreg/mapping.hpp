@@ -1,0 +1,92 @@
+// The memory map manager. Its failures are ordinary results, so it returns statuses where the other classes
+// throw, and this header compiles without exceptions.
+// SPDX-License-Identifier: Apache-2.0
+#ifndef DEVREG_MAPPING_HPP
+#define DEVREG_MAPPING_HPP
+
+#include <new>
+#include <type_traits>
+#include <utility>
+
+#include "detail.hpp"
+
+namespace devreg {
+
+class MapManager {
+ public:
+  MapManager() noexcept {
+    DevregMapManager* manager;
+    memory_map_manager_create(&manager);  // after a failure, every call reports the null handle
+    handle_.reset(manager);
+  }
+
+  // `on_unmap(void* stream, void* mapped_ptr)` returns 0 for success. End the mapping with this class's
+  // `unmap`, which rethrows what `on_unmap` throws.
+  template <class OnUnmap>
+  DevregStatus map(const void* storage, void* stream, void* mapped_ptr, OnUnmap on_unmap) {
+    DevregUnmapClosure closure;
+    using Fits = std::integral_constant<bool, std::is_trivially_copyable<OnUnmap>::value &&
+                                                  sizeof on_unmap <= sizeof closure.state &&
+                                                  alignof(OnUnmap) <= alignof(void*)>;
+    store(closure, std::move(on_unmap), Fits());
+    return memory_map_manager_map(handle(), storage, stream, mapped_ptr, &closure);
+  }
+
+  // After DEVREG_CALLBACK_FAILED, devreg_last_error_code gives what `on_unmap` returned.
+  DevregStatus unmap(const void* storage, void* stream, void* mapped_ptr) {
+    detail::Detour detour;
+    return detour.finish(memory_map_manager_unmap(handle(), storage, stream, mapped_ptr, &detour));
+  }
+
+  // Calls `visit(const DevregMapEntry&)` for each open mapping.
+  template <class Visit>
+  DevregStatus list(Visit visit) const {
+    return detail::list<DevregMapEntry>(visit, memory_map_manager_list, handle());
+  }
+
+  DevregMapStats stats() const noexcept {
+    auto result = detail::sized<DevregMapStats>();
+    memory_map_manager_get_stats(handle(), &result);
+    return result;
+  }
+
+  const DevregMapManager* handle() const noexcept { return handle_.get(); }
+
+ private:
+  template <class OnUnmap>
+  struct Boxed {
+    int32_t operator()(void* stream, void* mapped_ptr) const {
+      return static_cast<int32_t>((*on_unmap)(stream, mapped_ptr));
+    }
+    static void destroy(void* state) noexcept { delete static_cast<Boxed*>(state)->on_unmap; }
+
+    OnUnmap* on_unmap;
+  };
+
+  template <class OnUnmap>
+  static void store(DevregUnmapClosure& closure, OnUnmap on_unmap, std::true_type /* fits */) {
+    ::new (static_cast<void*>(closure.state)) OnUnmap(std::move(on_unmap));
+    closure.unmap = &call<OnUnmap>;
+    closure.destroy = nullptr;
+  }
+
+  template <class OnUnmap>
+  static void store(DevregUnmapClosure& closure, OnUnmap on_unmap, std::false_type /* fits */) {
+    store(closure, Boxed<OnUnmap>{new OnUnmap(std::move(on_unmap))}, std::true_type());
+    closure.destroy = &Boxed<OnUnmap>::destroy;
+  }
+
+  template <class OnUnmap>
+  static int32_t call(void* state, void* stream, void* mapped_ptr, void* detour) noexcept {
+    detail::Detour unheard;  // for an unmap from C, which sees only the code
+    return (detour ? *static_cast<detail::Detour*>(detour) : unheard).run([&] {
+      return static_cast<int32_t>((*static_cast<OnUnmap*>(state))(stream, mapped_ptr));
+    });
+  }
+
+  detail::Owned<DevregMapManager, void, memory_map_manager_destroy> handle_;
+};
+
+}  // namespace devreg
+
+#endif

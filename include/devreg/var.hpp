@@ -1,0 +1,129 @@
+// Variable managers, their allocators and their pool.
+// SPDX-License-Identifier: Apache-2.0
+#ifndef DEVREG_VAR_HPP
+#define DEVREG_VAR_HPP
+
+#include "core.hpp"
+
+namespace devreg {
+
+// The caller's allocation functions, which must not throw. Wherever a `const DevregAllocator*` is asked
+// for, pass this one's handle, devreg_allocator_host() or devreg_allocator_cuda().
+class Allocator {
+ public:
+  explicit Allocator(const DevregAllocatorOptions& options) {
+    DevregAllocator* allocator;
+    check(devreg_allocator_create(&options, &allocator));
+    handle_.reset(allocator);
+  }
+
+  const DevregAllocator* handle() const noexcept { return handle_.get(); }
+
+ private:
+  detail::Owned<DevregAllocator, DevregStatus, devreg_allocator_destroy> handle_;
+};
+
+inline DevregMemoryStats allocator_stats(const DevregAllocator* allocator, uint32_t device_id) {
+  auto result = detail::sized<DevregMemoryStats>();
+  check(devreg_allocator_get_stats(allocator, device_id, &result));
+  return result;
+}
+
+class VarManager {
+ public:
+  explicit VarManager(const DevregAllocator* allocator = nullptr) {
+    DevregVarManager* manager;
+    check(Om2VarManager_Create(allocator, &manager));
+    handle_.reset(manager);
+  }
+  // Takes over a handle.
+  static VarManager adopt(DevregVarManager* handle) noexcept { return VarManager(Handle(handle)); }
+
+  void* get_or_create(ByteView key, uint32_t device_id, size_t size) {
+    void* addr;
+    check(Om2VarManager_GetOrCreateVarAddr(handle(), key.data(), key.size(), device_id, size, &addr));
+    return addr;
+  }
+
+  // `load(void* addr, size_t size)` fills the variable, once, and throws if it cannot.
+  template <class Load>
+  void* get_or_load(ByteView key, uint32_t device_id, size_t size, Load load) {
+    auto fill = [&](void* to, size_t bytes) -> int32_t {
+      load(to, bytes);
+      return 0;
+    };
+    detail::Callback<decltype(fill)> callback(fill);
+    void* addr;
+    check(callback.finish(Om2VarManager_GetOrLoadVarAddr(handle(), key.data(), key.size(), device_id, size,
+                                                         &callback.call, &callback, &addr)));
+    return addr;
+  }
+
+  // Null if there is none.
+  void* find(ByteView key, uint32_t device_id) const noexcept {
+    void* addr;
+    Om2VarManager_TryGetVarAddr(handle(), key.data(), key.size(), device_id, &addr);
+    return addr;
+  }
+
+  void adopt_var(ByteView key, uint32_t device_id, size_t size, void* addr) {
+    check(Om2VarManager_AdoptVar(handle(), key.data(), key.size(), device_id, size, addr));
+  }
+  void release_var(ByteView key, uint32_t device_id) {
+    check(Om2VarManager_ReleaseVar(handle(), key.data(), key.size(), device_id));
+  }
+  void finalize() { check(Om2VarManager_Finalize(handle())); }
+  void abandon() { check(Om2VarManager_Abandon(handle())); }
+
+  // Calls `visit(const DevregVarEntry&)` for each variable.
+  template <class Visit>
+  void list(Visit visit) const {
+    check(detail::list<DevregVarEntry>(visit, Om2VarManager_List, handle()));
+  }
+
+  DevregMemoryStats stats(uint32_t device_id) const {
+    auto result = detail::sized<DevregMemoryStats>();
+    check(Om2VarManager_GetStats(handle(), device_id, &result));
+    return result;
+  }
+
+  const DevregVarManager* handle() const noexcept { return handle_.get(); }
+
+ private:
+  using Handle = detail::Owned<DevregVarManager, void, Om2VarManager_Destroy>;
+
+  explicit VarManager(Handle owned) noexcept : handle_(std::move(owned)) {}
+
+  Handle handle_;
+};
+
+// Keeps a session and its variables in the pool. The last lease to go removes them.
+class Lease {
+ public:
+  Lease() = default;
+  explicit Lease(uint64_t session_id, const DevregAllocator* allocator = nullptr) {
+    DevregLease* lease;
+    check(devreg_lease_create(session_id, allocator, &lease));
+    handle_.reset(lease);
+  }
+
+ private:
+  detail::Owned<DevregLease, DevregStatus, devreg_lease_destroy> handle_;
+};
+
+namespace pool {
+
+inline VarManager manager(uint64_t session_id, const DevregAllocator* allocator = nullptr) {
+  DevregVarManager* handle;
+  check(Om2VarManagerPool_GetManager(session_id, allocator, &handle));
+  return VarManager::adopt(handle);
+}
+
+inline void remove(uint64_t session_id) { check(Om2VarManagerPool_RemoveManager(session_id)); }
+inline void destroy() { check(Om2VarManagerPool_Destroy()); }
+inline void abandon() { check(Om2VarManagerPool_Abandon()); }
+
+}  // namespace pool
+}  // namespace devreg
+
+#endif

@@ -1,0 +1,95 @@
+//! One kernel image, and the library that was loaded from it.
+
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+
+use super::loaded::{Loaded, Symbols};
+use super::wire::MAX_IMAGE_SIZE;
+use crate::cuda::Launch;
+use crate::error::{Result, buffer, ensure, error};
+use crate::sync::{Published, Turn};
+
+#[repr(C)]
+pub struct Cubin {
+    /// Its own address. `devreg.h` promises this, so that C++ can see a cubin in place as a handle to one.
+    address: usize,
+    loaded: OnceCell<Arc<Loaded>>,
+    /// The image and a NUL.
+    terminated: Arc<Vec<u8>>,
+    /// `None` for the defaults, which spares copies a shared counter.
+    symbols: Option<Arc<Symbols>>,
+    loading: Turn,
+}
+
+impl Cubin {
+    /// Copies `image`, which is not looked at before [`Self::initialize`].
+    pub fn new(image: &[u8], symbols: Option<Arc<Symbols>>) -> Result<Arc<Self>> {
+        let size = image.len();
+        ensure!(
+            size <= MAX_IMAGE_SIZE,
+            InvalidArgument,
+            "the image has {size} bytes; the limit is {MAX_IMAGE_SIZE}"
+        );
+        let mut terminated = buffer(size + 1)?;
+        terminated.extend_from_slice(image);
+        terminated.push(0);
+        Ok(Self::assemble(Arc::new(terminated), symbols, OnceCell::new()))
+    }
+
+    fn assemble(
+        terminated: Arc<Vec<u8>>,
+        symbols: Option<Arc<Symbols>>,
+        loaded: OnceCell<Arc<Loaded>>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this: &std::sync::Weak<Self>| Self {
+            address: this.as_ptr().expose_provenance(),
+            loaded,
+            terminated,
+            symbols,
+            loading: Turn::new(),
+        })
+    }
+
+    /// A cubin that shares the image, and the library if there is one by now.
+    pub fn duplicate(&self) -> Arc<Self> {
+        self.duplicate_with(&self.symbols)
+    }
+
+    pub(super) fn duplicate_with(&self, symbols: &Option<Arc<Symbols>>) -> Arc<Self> {
+        let loaded = if self.symbols == *symbols { self.loaded.clone() } else { OnceCell::new() };
+        Self::assemble(self.terminated.clone(), symbols.clone(), loaded)
+    }
+
+    pub fn image(&self) -> &[u8] {
+        &self.terminated[..self.terminated.len() - 1]
+    }
+
+    #[inline]
+    pub fn loaded(&self) -> Option<&Loaded> {
+        self.loaded.get().map(Arc::as_ref)
+    }
+
+    /// Loads the image unless that has been done. A failure leaves nothing behind.
+    pub fn initialize(&self) -> Result<()> {
+        if self.loaded().is_none() {
+            let _turn = self.loading.take()?;
+            let load = || Loaded::load(&self.terminated, &self.symbols.clone().unwrap_or_default());
+            self.loaded.get_or_try_init(|| load().map(Arc::new))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn launch(&self, launch: &Launch) -> Result<()> {
+        self.loaded()
+            .ok_or_else(|| error!(InvalidArgument, "the cubin must be initialized before a launch"))?
+            .launch(launch)
+    }
+}
+
+impl Published for Arc<Cubin> {
+    fn word(&self) -> usize {
+        self.address
+    }
+}

@@ -1,0 +1,219 @@
+//! Cubins by key: compiled once, looked up without a lock.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{Cubin, KeyType, Symbols, wire};
+use crate::error::{Error, Result};
+use crate::sync::{Enrolled, OnceMap, Record, Roster, Turn};
+use crate::text::Hex;
+
+static REGISTRIES: Roster<State> = Roster::new();
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub keys: KeyType,
+    /// For every entry, since a blob has no room for them.
+    pub symbols: Option<Arc<Symbols>>,
+    /// For a compiler that is not thread-safe.
+    pub serial_compiles: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Stats {
+    pub compiles: u64,
+    pub failed_compiles: u64,
+    pub compile_time: Duration,
+}
+
+pub struct Registry(Enrolled<State>);
+
+pub struct State {
+    cubins: OnceMap<Arc<Cubin>>,
+    settings: Settings,
+    compile_gate: Turn,
+    stats: Mutex<Stats>,
+}
+
+fn about(key: &[u8]) -> impl Fn(Error) -> Error {
+    move |error| error.about(format_args!("cubin {:.64}", Hex(key)))
+}
+
+impl Registry {
+    pub fn new(settings: Settings) -> Self {
+        let state =
+            State { cubins: OnceMap::new(), settings, compile_gate: Turn::new(), stats: Mutex::default() };
+        Self(REGISTRIES.enrol(state))
+    }
+
+    /// Of entries with equal keys, the first wins.
+    pub fn deserialize(blob: &[u8], settings: Settings) -> Result<Self> {
+        let entries = wire::parse(blob)?;
+        let registry = Self::new(settings);
+        registry.cubins.lock().reserve(entries.len())?;
+        for entry in entries {
+            let add = || {
+                let record = registry.record(&registry.settings.keys.normalize(entry.key)?)?;
+                let cubin = Cubin::new(entry.image, registry.settings.symbols.clone())?;
+                registry.cubins.lock().fill(record, cubin);
+                Ok(())
+            };
+            add().map_err(|error: Error| error.about(format_args!("registry blob: {}", entry.place)))?;
+        }
+        Ok(registry)
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        let clone = Self::new(self.settings.clone());
+        let copies = self.collect(Cubin::duplicate);
+        let mut entries = clone.cubins.lock();
+        entries.reserve(copies.len())?;
+        for (record, copy) in copies {
+            let record = entries.add(record.key())?;
+            entries.fill(record, copy);
+        }
+        drop(entries);
+        Ok(clone)
+    }
+
+    /// Looks at every live registry, under a lock.
+    pub fn survey<R>(look: impl FnMut(&State) -> R) -> Vec<R> {
+        REGISTRIES.survey(look)
+    }
+}
+
+impl std::ops::Deref for Registry {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl State {
+    #[inline(always)]
+    fn find(&self, key: &[u8]) -> Option<&Record> {
+        let keys = &self.settings.keys;
+        self.cubins.find(keys.key(key), |a, b| keys.equal(a, b))
+    }
+
+    fn record(&self, key: &[u8]) -> Result<&Record> {
+        let keys = &self.settings.keys;
+        self.cubins.record(keys.key(key), |a, b| keys.equal(a, b))
+    }
+
+    /// The address of the key's cubin, or 0. Takes no lock.
+    #[inline(always)]
+    pub fn address_of(&self, key: &[u8]) -> usize {
+        self.find(key).map_or(0, Record::word)
+    }
+
+    pub fn get(&self, key: &[u8]) -> Option<Arc<Cubin>> {
+        let record = self.find(key)?;
+        self.cubins.lock().get(record).cloned()
+    }
+
+    /// Stores a copy of `cubin` unless the key has one.
+    pub fn insert(&self, key: &[u8], cubin: &Cubin) -> Result<()> {
+        let record = self.record(key).map_err(about(key))?;
+        self.cubins.lock().fill(record, cubin.duplicate_with(&self.settings.symbols));
+        Ok(())
+    }
+
+    /// Compiles the key's cubin unless it has one. If compiling or loading fails, nothing is added.
+    pub fn insert_compiled(
+        &self,
+        key: &[u8],
+        compile: impl FnOnce() -> Result<Arc<Cubin>>,
+        initialize: bool,
+    ) -> Result<()> {
+        let load =
+            |cubin: Arc<Cubin>| if initialize { cubin.initialize().map(|()| cubin) } else { Ok(cubin) };
+        let create = || load(self.compile(compile)?.duplicate_with(&self.settings.symbols));
+        let cubin = self.record(key).and_then(|record| self.cubins.get_or_create(record, create));
+        cubin.and_then(load).map(drop).map_err(about(key))
+    }
+
+    fn compile(&self, compile: impl FnOnce() -> Result<Arc<Cubin>>) -> Result<Arc<Cubin>> {
+        let _alone = self.settings.serial_compiles.then(|| self.compile_gate.take()).transpose()?;
+        let start = Instant::now();
+        let compiled = compile();
+        let mut stats = self.stats.lock();
+        stats.compiles += 1;
+        stats.failed_compiles += u64::from(compiled.is_err());
+        stats.compile_time += start.elapsed();
+        compiled
+    }
+
+    /// Adds the entries of `other` whose keys are new here, all or none.
+    pub fn merge(&self, other: &Self, initialize: bool) -> Result<()> {
+        let mut arrivals = other.collect(|cubin| cubin.duplicate_with(&self.settings.symbols));
+        self.cubins.lock().reserve(arrivals.len())?;
+        for (record, cubin) in &mut arrivals {
+            let key = record.key().bytes;
+            *record = self.record(key).map_err(about(key))?;
+            if initialize {
+                let present = self.cubins.lock().get(record).cloned();
+                if let Some(present) = present {
+                    *cubin = present;
+                }
+                cubin.initialize().map_err(about(key))?;
+            }
+        }
+        let mut entries = self.cubins.lock();
+        for (record, cubin) in &mut arrivals {
+            *cubin = entries.fill(record, cubin.clone()).clone();
+        }
+        drop(entries);
+        // Another thread may have filled a key meanwhile, with a cubin that it did not load.
+        arrivals
+            .iter()
+            .filter(|_| initialize)
+            .try_for_each(|(record, cubin)| cubin.initialize().map_err(about(record.key().bytes)))
+    }
+
+    pub fn clear(&self) {
+        let removed = self.cubins.lock().take_all();
+        drop(removed); // after the lock, since this unloads libraries
+    }
+
+    /// One view of every entry at one moment.
+    fn collect<T>(&self, view: impl Fn(&Cubin) -> T) -> Vec<(&Record, T)> {
+        self.cubins.lock().iter().map(|(record, cubin)| (record, view(cubin))).collect()
+    }
+
+    /// The entries at one moment, oldest key first.
+    pub fn entries(&self) -> Vec<(&[u8], Arc<Cubin>)> {
+        self.cubins.lock().iter().map(|(record, cubin)| (record.key().bytes, cubin.clone())).collect()
+    }
+
+    /// Each key with the size of its image and whether that is loaded. Keeps no cubin alive.
+    pub fn summary(&self) -> Vec<(&[u8], usize, bool)> {
+        let entries = self.collect(|cubin| (cubin.image().len(), cubin.loaded().is_some()));
+        entries.into_iter().map(|(record, (size, loaded))| (record.key().bytes, size, loaded)).collect()
+    }
+
+    pub fn stats(&self) -> Stats {
+        *self.stats.lock()
+    }
+
+    pub fn serialized_size(&self) -> usize {
+        wire::size(self.cubins.lock().iter().map(|(record, cubin)| (record.key().bytes, cubin.image())))
+    }
+
+    /// Writes the entries of one moment into what `open` makes for their size.
+    pub fn serialize<W>(
+        &self,
+        open: impl FnOnce(usize) -> Result<W>,
+        append: impl Fn(&mut W, &[u8]),
+    ) -> Result<W> {
+        let entries = self.entries();
+        let mut entries: Vec<_> = entries.iter().map(|(key, cubin)| (*key, cubin.image())).collect();
+        let mut out = open(wire::size(entries.iter().copied()))?;
+        wire::write(&mut entries, |bytes| append(&mut out, bytes))?;
+        Ok(out)
+    }
+}

@@ -1,0 +1,138 @@
+//! Devices, and guards that change the calling thread's CUDA state and put it back.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::ptr;
+
+use cudarc::driver::sys::{CUcontext, CUdevice, CUstream, CUstreamCaptureMode};
+
+use super::Driver;
+use crate::error::{Result, ensure};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device(pub(crate) CUdevice);
+
+impl Driver {
+    pub fn device_count(&self) -> Result<u32> {
+        let mut count = 0;
+        // SAFETY: `count` is writable.
+        unsafe { self.cuDeviceGetCount(&mut count) }?;
+        Ok(count.max(0) as u32)
+    }
+
+    pub fn device(&self, ordinal: u32) -> Result<Device> {
+        let count = self.device_count()?;
+        ensure!(ordinal < count, InvalidArgument, "there is no GPU {ordinal}: the driver sees {count}");
+        let mut device = 0;
+        // SAFETY: `device` is writable.
+        unsafe { self.cuDeviceGet(&mut device, ordinal as c_int) }?;
+        Ok(Device(device))
+    }
+
+    /// The device of this thread's context, if it has one.
+    pub(crate) fn current_device(&self) -> Result<Option<Device>> {
+        let (mut context, mut device) = (ptr::null_mut(), 0);
+        // SAFETY: both outputs are writable.
+        unsafe {
+            self.cuCtxGetCurrent(&mut context)?;
+            if context.is_null() {
+                return Ok(None);
+            }
+            self.cuCtxGetDevice(&mut device)?;
+        }
+        Ok(Some(Device(device)))
+    }
+
+    /// # Safety
+    /// `stream` is null or a live stream.
+    pub(crate) unsafe fn stream_device(&'static self, stream: CUstream) -> Result<Option<Device>> {
+        let mut context = ptr::null_mut();
+        // SAFETY: the caller's promise; a live stream keeps its context alive.
+        let _current = unsafe {
+            self.cuStreamGetCtx(stream, &mut context)?;
+            Current::push(self, context)?
+        };
+        self.current_device()
+    }
+}
+
+/// A reference to a device's primary context, which is the one that the CUDA runtime uses.
+pub(crate) struct PrimaryContext {
+    driver: &'static Driver,
+    device: Device,
+    context: CUcontext,
+}
+
+// SAFETY: any thread may use a context.
+unsafe impl Send for PrimaryContext {}
+// SAFETY: as above.
+unsafe impl Sync for PrimaryContext {}
+
+impl PrimaryContext {
+    pub fn retain(driver: &'static Driver, device: Device) -> Result<Self> {
+        let mut context = ptr::null_mut();
+        // SAFETY: `context` is writable.
+        unsafe { driver.cuDevicePrimaryCtxRetain(&mut context, device.0) }?;
+        Ok(Self { driver, device, context })
+    }
+
+    pub fn make_current(&self) -> Result<Current<'_>> {
+        // SAFETY: the result borrows `self`, which keeps the context alive.
+        unsafe { Current::push(self.driver, self.context) }
+    }
+}
+
+impl Drop for PrimaryContext {
+    fn drop(&mut self) {
+        let _relaxed = RelaxedCapture::begin(self.driver);
+        // SAFETY: this gives back the reference that `retain` took.
+        self.driver.warn_unless_released(unsafe { self.driver.cuDevicePrimaryCtxRelease_v2(self.device.0) });
+    }
+}
+
+/// Keeps a context on top of this thread's stack.
+#[must_use]
+pub(crate) struct Current<'a>(&'static Driver, PhantomData<(&'a (), *const ())>);
+
+impl Current<'_> {
+    /// # Safety
+    /// `context` outlives the result.
+    unsafe fn push(driver: &'static Driver, context: CUcontext) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { driver.cuCtxPushCurrent_v2(context) }?;
+        Ok(Self(driver, PhantomData))
+    }
+}
+
+impl Drop for Current<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this pops what `push` pushed, on the same thread.
+        self.0.warn_unless_released(unsafe { self.0.cuCtxPopCurrent_v2(&mut ptr::null_mut()) });
+    }
+}
+
+/// Lets this thread allocate, free and synchronise without spoiling a stream capture, its own or another's.
+#[must_use]
+pub(crate) struct RelaxedCapture {
+    driver: &'static Driver,
+    /// An integer, since the driver writes it.
+    mode: u32,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl RelaxedCapture {
+    pub fn begin(driver: &'static Driver) -> Result<Self> {
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as u32;
+        // SAFETY: `mode` has the enum's size and a valid value.
+        unsafe { driver.cuThreadExchangeStreamCaptureMode((&raw mut mode).cast()) }?;
+        Ok(Self { driver, mode, on_this_thread: PhantomData })
+    }
+}
+
+impl Drop for RelaxedCapture {
+    fn drop(&mut self) {
+        // SAFETY: `mode` is what the driver gave to `begin`.
+        let restored = unsafe { self.driver.cuThreadExchangeStreamCaptureMode((&raw mut self.mode).cast()) };
+        self.driver.warn_unless_released(restored);
+    }
+}

@@ -1,0 +1,192 @@
+//! The driver's entry points. Every one exists in driver 12.1.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ptr;
+
+use cudarc::driver::sys::*;
+use once_cell::sync::OnceCell;
+
+use super::shared_object::SharedObject;
+use crate::error::{Error, Kind, Result, ensure, error};
+use crate::process::Process;
+use crate::text::Quoted;
+
+/// Declares `Calls` and a method of `Driver` for each function.
+///
+/// cudarc supplies the argument types, and the compiler checks each signature against cudarc's. The result
+/// is taken as an integer: `CUresult` is a closed enum, so a code from a newer driver would be undefined
+/// behaviour.
+macro_rules! driver_calls {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        $(const _: unsafe fn($($type),*) -> CUresult = cudarc::driver::sys::$name;)*
+
+        #[allow(non_snake_case)]
+        struct Calls {
+            $($name: unsafe extern "C" fn($($type),*) -> c_int,)*
+        }
+
+        impl Calls {
+            /// Fails with the name of a missing function.
+            fn find(library: &SharedObject) -> Result<Self, &'static str> {
+                Ok(Self {
+                    $($name: {
+                        let address = library.symbol(stringify!($name)).ok_or(stringify!($name))?;
+                        // SAFETY: a driver's function of this name has this signature.
+                        unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn($($type),*) -> c_int>(address.as_ptr()) }
+                    },)*
+                })
+            }
+        }
+
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        impl Driver {
+            $(
+                /// # Safety
+                /// As `cuda.h` says for this function.
+                #[inline]
+                pub(crate) unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
+                    self.check_process()?;
+                    // SAFETY: the caller's promise.
+                    match unsafe { (self.calls.$name)($($argument),*) } {
+                        0 => Ok(()),
+                        code => Err(self.failure(stringify!($name), code)),
+                    }
+                }
+            )*
+        }
+    };
+}
+
+driver_calls! {
+    cuInit(flags: c_uint);
+    cuDeviceGetCount(count: *mut c_int);
+    cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+    cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+    cuCtxGetCurrent(context: *mut CUcontext);
+    cuCtxGetDevice(device: *mut CUdevice);
+    cuCtxPushCurrent_v2(context: CUcontext);
+    cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode);
+    cuStreamCreate(stream: *mut CUstream, flags: c_uint);
+    cuStreamDestroy_v2(stream: CUstream);
+    cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
+    cuStreamSynchronize(stream: CUstream);
+    cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
+    cuMemFree_v2(address: CUdeviceptr);
+    cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, size: usize, stream: CUstream);
+    cuLibraryLoadData(library: *mut CUlibrary, image: *const c_void, jit_options: *mut CUjit_option,
+        jit_values: *mut *mut c_void, jit_count: c_uint, options: *mut CUlibraryOption, values: *mut *mut c_void,
+        count: c_uint);
+    cuLibraryUnload(library: CUlibrary);
+    cuLibraryGetKernel(kernel: *mut CUkernel, library: CUlibrary, name: *const c_char);
+    cuLibraryGetGlobal(address: *mut CUdeviceptr, size: *mut usize, library: CUlibrary, name: *const c_char);
+    cuKernelGetFunction(function: *mut CUfunction, kernel: CUkernel);
+    cuKernelSetAttribute(attribute: CUfunction_attribute, value: c_int, kernel: CUkernel, device: CUdevice);
+    cuLaunchKernelEx(config: *const CUlaunchConfig, function: CUfunction, arguments: *mut *mut c_void,
+        extra: *mut *mut c_void);
+}
+
+const OUT_OF_MEMORY: c_int = CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
+const DEINITIALIZED: c_int = CUresult::CUDA_ERROR_DEINITIALIZED as c_int;
+const STUB_LIBRARY: c_int = CUresult::CUDA_ERROR_STUB_LIBRARY as c_int;
+const NO_DEVICE: c_int = CUresult::CUDA_ERROR_NO_DEVICE as c_int;
+
+type GetErrorName = unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int;
+
+pub struct Driver {
+    calls: Calls,
+    /// Not among `calls`, because cudarc's signature takes the closed enum.
+    get_error_name: Option<GetErrorName>,
+    path: Vec<u8>,
+    process: Process,
+    started: OnceCell<()>,
+}
+
+impl Driver {
+    /// The driver, opened and started. A failure is not remembered, so a later call may succeed.
+    pub fn get() -> Result<&'static Self> {
+        let driver = Self::open()?;
+        driver.check_process()?;
+        driver.started.get_or_try_init(|| driver.start())?;
+        Ok(driver)
+    }
+
+    /// The driver's file, whether or not it can start.
+    pub fn open() -> Result<&'static Self> {
+        static DRIVER: OnceCell<Driver> = OnceCell::new();
+        if let Some(driver) = DRIVER.get() {
+            return Ok(driver);
+        }
+        // Outside the cell's lock: the caller may be a library's constructor, which holds the loader's.
+        let library = SharedObject::open("the CUDA driver", "DEVREG_CUDA_LIBRARY", &[c"libcuda.so.1"])?;
+        let path = library.path();
+        let calls = Calls::find(&library).map_err(|name| {
+            error!(
+                Unavailable,
+                "{} lacks {name}; devreg needs a CUDA driver of version 12.1 or later",
+                Quoted(&path)
+            )
+        })?;
+        let get_error_name = library.symbol("cuGetErrorName").map(|address| {
+            // SAFETY: a driver's function of this name has this signature.
+            unsafe { std::mem::transmute::<*mut c_void, GetErrorName>(address.as_ptr()) }
+        });
+        let process = Process::current();
+        Ok(DRIVER.get_or_init(|| Self { calls, get_error_name, path, process, started: OnceCell::new() }))
+    }
+
+    fn start(&self) -> Result<()> {
+        // SAFETY: 0 is the only valid flag.
+        unsafe { self.cuInit(0) }.map_err(|error| {
+            let advice = match error.code() {
+                STUB_LIBRARY => {
+                    "is a toolkit's stub; take it off the library path, or set DEVREG_CUDA_LIBRARY"
+                }
+                NO_DEVICE => "found no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                _ => "cannot start",
+            };
+            error!(Unavailable, "the CUDA driver {} {advice} ({error})", Quoted(&self.path))
+                .with_code(error.code())
+        })
+    }
+
+    /// In a forked child the driver fails or crashes, so it is never called there.
+    #[inline]
+    fn check_process(&self) -> Result<()> {
+        ensure!(
+            self.process.is_current(),
+            Unavailable,
+            "CUDA cannot be used in a child that was forked after its first use"
+        );
+        Ok(())
+    }
+
+    /// Judges a call that gives something back. When the driver is shutting down, or belongs to the parent
+    /// of this process, there is nothing left to give back.
+    pub(crate) fn released(&self, result: Result<()>) -> Result<()> {
+        result.or_else(|error| {
+            if error.code() == DEINITIALIZED || !self.process.is_current() { Ok(()) } else { Err(error) }
+        })
+    }
+
+    /// [`Self::released`] for a destructor, which can only warn.
+    pub(crate) fn warn_unless_released(&self, result: Result<()>) {
+        if let Err(error) = self.released(result) {
+            crate::log::warn(error);
+        }
+    }
+
+    #[cold]
+    fn failure(&self, call: &str, code: c_int) -> Error {
+        let mut name = ptr::null();
+        // SAFETY: the driver writes a pointer to a static string, or leaves the null.
+        let name = unsafe {
+            let known = self.get_error_name.is_some_and(|get| get(code, &mut name) == 0) && !name.is_null();
+            if known { CStr::from_ptr(name).to_string_lossy() } else { "an unnamed error".into() }
+        };
+        let kind = if code == OUT_OF_MEMORY { Kind::OutOfMemory } else { Kind::Driver };
+        let call = call.trim_end_matches("_v2");
+        Error::new(kind, format_args!("{call} failed with {name} ({code})")).with_code(code)
+    }
+}

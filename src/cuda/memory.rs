@@ -1,0 +1,41 @@
+//! Plain device memory.
+
+use super::Driver;
+use super::context::{PrimaryContext, RelaxedCapture};
+use crate::error::Result;
+
+/// An allocation in a device's primary context. Dropping it leaks; [`Self::free`] reports how freeing went.
+pub struct DeviceMemory {
+    driver: &'static Driver,
+    /// The last release of a primary context destroys its allocations.
+    context: std::mem::ManuallyDrop<PrimaryContext>,
+    address: u64,
+}
+
+impl DeviceMemory {
+    pub fn allocate(ordinal: u32, size: usize) -> Result<Self> {
+        let driver = Driver::get()?;
+        let _relaxed = RelaxedCapture::begin(driver)?;
+        let context = PrimaryContext::retain(driver, driver.device(ordinal)?)?;
+        let mut address = 0;
+        let current = context.make_current()?;
+        // SAFETY: `address` is writable.
+        unsafe { driver.cuMemAlloc_v2(&mut address, size) }?;
+        drop(current);
+        Ok(Self { driver, context: std::mem::ManuallyDrop::new(context), address })
+    }
+
+    pub fn address(&self) -> usize {
+        self.address as usize
+    }
+
+    /// Works on any thread.
+    pub fn free(self) -> Result<()> {
+        let context = std::mem::ManuallyDrop::into_inner(self.context);
+        let _relaxed = RelaxedCapture::begin(self.driver);
+        // SAFETY: the address came from `cuMemAlloc`, and `self` is consumed.
+        let freed =
+            context.make_current().and_then(|_current| unsafe { self.driver.cuMemFree_v2(self.address) });
+        self.driver.released(freed)
+    }
+}

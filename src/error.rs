@@ -1,0 +1,112 @@
+//! The one error type: a kind for programs and a message for people.
+
+use std::collections::TryReserveError;
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a caller can tell apart. Each has a `DEVREG_*` status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    InvalidArgument,
+    BadData,
+    NotFound,
+    Conflict,
+    OutOfMemory,
+    CallbackFailed,
+    Deadlock,
+    Unavailable,
+    Driver,
+    Internal,
+}
+
+/// Boxed, so that a successful `Result` stays in registers.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Detail>);
+
+#[derive(Clone, Debug)]
+struct Detail {
+    kind: Kind,
+    code: i32,
+    message: String,
+}
+
+/// Builds an [`Error`] from a [`Kind`] and a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::Kind::$kind, format_args!($($message)+))
+    };
+}
+
+/// Returns an [`error!`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error::error!($($error)+));
+        }
+    };
+}
+pub(crate) use {ensure, error};
+
+impl Error {
+    #[cold]
+    pub fn new(kind: Kind, message: fmt::Arguments<'_>) -> Self {
+        Self(Box::new(Detail { kind, code: 0, message: message.to_string() }))
+    }
+
+    /// Turns the code that one of the host's functions returned into a result.
+    #[inline]
+    pub(crate) fn check_callback(name: &'static str, code: i32) -> Result<()> {
+        if code == 0 { Ok(()) } else { Err(error!(CallbackFailed, "{name} returned {code}").with_code(code)) }
+    }
+
+    /// Attaches the driver's or a callback's own code.
+    pub fn with_code(mut self, code: i32) -> Self {
+        self.0.code = code;
+        self
+    }
+
+    /// Says what the failure concerns: `subject: message`.
+    #[cold]
+    pub fn about(mut self, subject: impl Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.0.kind
+    }
+
+    /// The driver's or a callback's own code, or 0.
+    pub fn code(&self) -> i32 {
+        self.0.code
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
+        error!(OutOfMemory, "out of host memory")
+    }
+}
+
+/// An empty buffer with room for `size` bytes. Sizes that users choose come here, never to `vec!`,
+/// which aborts when memory runs out.
+pub fn buffer(size: usize) -> Result<Vec<u8>> {
+    let mut buffer = Vec::new();
+    buffer
+        .try_reserve_exact(size)
+        .map_err(|_| error!(OutOfMemory, "cannot allocate {size} bytes of host memory"))?;
+    Ok(buffer)
+}

@@ -1,0 +1,158 @@
+//! The exports of the allocators behind variable managers.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::{self, null_mut};
+
+use super::arguments::{
+    Growable, Opaque, from_handle, into_handle, null, optional, optional_text, output, pointer, read_struct,
+    required, write_struct,
+};
+use super::guard::guard;
+use super::status::DevregStatus;
+use crate::error::{Error, Result};
+use crate::var::{Allocator, Callbacks, Usage};
+
+/// Where a variable manager gets its memory.
+pub struct DevregAllocator;
+
+impl Opaque for DevregAllocator {
+    type Target = Allocator;
+}
+
+/// The built-in allocator of host memory, aligned to 256 bytes. It ignores `device_id`. Never null.
+#[unsafe(no_mangle)]
+pub extern "C" fn devreg_allocator_host() -> *const DevregAllocator {
+    ptr::from_ref(Allocator::host()).cast()
+}
+
+/// The built-in allocator of CUDA memory, in the primary context of GPU number `device_id`. Never null.
+///
+/// It works on any thread and during a stream capture. It needs the driver only when it first allocates.
+#[unsafe(no_mangle)]
+pub extern "C" fn devreg_allocator_cuda() -> *const DevregAllocator {
+    ptr::from_ref(Allocator::cuda()).cast()
+}
+
+/// The caller's allocation functions. Each runs on the thread whose call needs it, on several at once.
+#[repr(C)]
+pub struct DevregAllocatorOptions {
+    pub struct_size: usize,
+    /// Allocators with one name must be able to free each other's memory, and count as one allocator.
+    /// That lets several libraries share sessions, and be unloaded in any order. Default: no name.
+    pub name: *const c_char,
+    pub context: *mut c_void,
+    /// Required. `size` is never 0.
+    pub allocate: Option<
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            device_id: u32,
+            size: usize,
+            addr: *mut *mut c_void,
+        ) -> i32,
+    >,
+    /// Required. It is not called again after a failure, nor in a child forked since the allocation.
+    pub deallocate: Option<
+        unsafe extern "C" fn(context: *mut c_void, device_id: u32, addr: *mut c_void, size: usize) -> i32,
+    >,
+}
+
+// SAFETY: a size, then pointers.
+unsafe impl Growable for DevregAllocatorOptions {}
+
+struct HostFunctions {
+    context: usize,
+    allocate: unsafe extern "C" fn(*mut c_void, u32, usize, *mut *mut c_void) -> i32,
+    deallocate: unsafe extern "C" fn(*mut c_void, u32, *mut c_void, usize) -> i32,
+}
+
+impl Callbacks for HostFunctions {
+    fn allocate(&self, device: u32, size: usize) -> Result<usize> {
+        let mut address = null_mut();
+        // SAFETY: the functions are valid until their allocator is destroyed, which revokes them.
+        Error::check_callback("the allocator", unsafe {
+            (self.allocate)(pointer(self.context), device, size, &mut address)
+        })?;
+        Ok(address.expose_provenance())
+    }
+
+    fn free(&self, device: u32, address: usize, size: usize) -> Result<()> {
+        // SAFETY: as in `allocate`.
+        Error::check_callback("the allocator", unsafe {
+            (self.deallocate)(pointer(self.context), device, pointer(address), size)
+        })
+    }
+}
+
+/// Makes an allocator whose functions devreg may call until `devreg_allocator_destroy` returns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn devreg_allocator_create(
+    options: *const DevregAllocatorOptions,
+    allocator: *mut *mut DevregAllocator,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let allocator = output(allocator, "allocator", null_mut())?;
+        let options = read_struct(options, "options")?;
+        let functions = HostFunctions {
+            context: options.context.expose_provenance(),
+            allocate: options.allocate.ok_or_else(|| null("options->allocate"))?,
+            deallocate: options.deallocate.ok_or_else(|| null("options->deallocate"))?,
+        };
+        let name = optional_text(options.name).map_or(&[][..], CStr::to_bytes);
+        *allocator = into_handle(Allocator::new(name, Box::new(functions))?);
+        Ok(())
+    })
+}
+
+/// Destroys the allocator and the wrappers made with it. Afterwards none of their functions runs on another
+/// thread or is called again, so their library can be unloaded. A built-in allocator is ignored.
+///
+/// If no allocator of the same name remains, this first finalizes its managers and removes its sessions.
+/// Fails as `Om2VarManager_Finalize`, and is destroyed all the same.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn devreg_allocator_destroy(allocator: *mut DevregAllocator) -> DevregStatus {
+    // SAFETY: the header's conventions. A callback may use the handle until `close` returns.
+    guard(|| unsafe {
+        let Some(open) = optional(allocator).filter(|allocator| !allocator.is_built_in()) else {
+            return Ok(());
+        };
+        let closed = open.close();
+        drop(from_handle(allocator));
+        closed
+    })
+}
+
+/// The memory that was allocated for variables on one device. Adopted memory is not counted.
+#[repr(C)]
+pub struct DevregMemoryStats {
+    pub struct_size: usize,
+    /// Allocations that are live.
+    pub allocations: u64,
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+    pub failed_frees: u64,
+}
+
+// SAFETY: a size, then words.
+unsafe impl Growable for DevregMemoryStats {}
+
+impl From<Usage> for DevregMemoryStats {
+    fn from(Usage { allocations, live_bytes, peak_bytes, failed_frees }: Usage) -> Self {
+        Self { struct_size: 0, allocations, live_bytes, peak_bytes, failed_frees }
+    }
+}
+
+/// Fills `stats` for one device, over all of the allocator's managers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn devreg_allocator_get_stats(
+    allocator: *const DevregAllocator,
+    device_id: u32,
+    stats: *mut DevregMemoryStats,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        write_struct(stats, "stats", || {
+            Ok(required(allocator, "allocator")?.heap.ledger.usage(device_id).into())
+        })
+    })
+}

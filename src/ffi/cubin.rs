@@ -1,0 +1,252 @@
+//! A single cubin's exports.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use super::arguments::{
+    Growable, Opaque, Sink, bytes, check_flags, optional_text, output, read_options, required,
+};
+use super::guard::{answer, guard, guard_void};
+use super::status::DevregStatus;
+use crate::cubin::{Cubin, Symbols, wire};
+use crate::cuda::Launch;
+use crate::error::{Result, ensure};
+
+/// A kernel image (cubin, fatbin or PTX) and, once initialized, the library that the driver loaded from it.
+///
+/// It starts with a pointer to itself. So a C++ class whose only member is a handle can view one in place,
+/// which is how a lookup returns such a class without allocating.
+pub struct DevregCubin;
+
+impl Opaque for DevregCubin {
+    type Target = Cubin;
+}
+
+impl DevregCubin {
+    pub(super) fn share(cubin: Arc<Cubin>) -> *mut Self {
+        Arc::into_raw(cubin).cast_mut().cast()
+    }
+
+    /// # Safety
+    /// `handle` is null, or came from [`Self::share`] and is given up.
+    pub(super) unsafe fn take(handle: *mut Self) -> Option<Arc<Cubin>> {
+        // SAFETY: the caller's promise.
+        (!handle.is_null()).then(|| unsafe { Arc::from_raw(handle.cast_const().cast()) })
+    }
+}
+
+/// The names that initializing looks for in an image. The defaults are TensorRT-LLM's.
+#[repr(C)]
+pub struct DevregCubinOptions {
+    pub struct_size: usize,
+    /// The kernel. Default: "kernel_mha".
+    pub kernel_name: *const c_char,
+    /// A 32-bit global with the kernel's dynamic shared memory in bytes, or "" if it needs none.
+    /// Default: "smemSize".
+    pub smem_size_name: *const c_char,
+    /// A 32-bit global for `CubinObj_getKernelType`, or "" if there is none. Default: "kernelType".
+    pub kernel_type_name: *const c_char,
+}
+
+// SAFETY: a size, then pointers.
+unsafe impl Growable for DevregCubinOptions {}
+
+impl DevregCubinOptions {
+    /// # Safety
+    /// The header's conventions.
+    pub(super) unsafe fn read(options: *const Self, name: &str) -> Result<Option<Arc<Symbols>>> {
+        // SAFETY: the caller's promise.
+        let options = unsafe { read_options(options, name) }?;
+        // SAFETY: the caller's promise.
+        let or = |name, default: CString| unsafe { optional_text(name) }.map_or(default, CStr::to_owned);
+        let defaults = Symbols::default();
+        let symbols = Symbols {
+            kernel: or(options.kernel_name, defaults.kernel),
+            smem_size: or(options.smem_size_name, defaults.smem_size),
+            kernel_type: or(options.kernel_type_name, defaults.kernel_type),
+        };
+        Ok((symbols != Symbols::default()).then(|| Arc::new(symbols)))
+    }
+}
+
+/// Makes a cubin from a copy of `image`, which is not checked before `CubinObj_initialize`.
+/// `options` may be null.
+///
+/// Fails with `DEVREG_OUT_OF_MEMORY`, or `DEVREG_INVALID_ARGUMENT` above 4 GiB - 8 bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_create(
+    image: *const c_void,
+    image_size: usize,
+    options: *const DevregCubinOptions,
+    cubin: *mut *mut DevregCubin,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let cubin = output(cubin, "cubin", null_mut())?;
+        *cubin = DevregCubin::share(Cubin::new(
+            bytes(image, image_size, "image")?,
+            DevregCubinOptions::read(options, "options")?,
+        )?);
+        Ok(())
+    })
+}
+
+/// Makes a cubin from what `CubinObj_serialize` wrote. Surplus bytes are ignored. `options` may be null.
+///
+/// Fails with `DEVREG_BAD_DATA` if the buffer is too short, or `DEVREG_OUT_OF_MEMORY`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_deserialize(
+    buffer: *const c_void,
+    buffer_size: usize,
+    options: *const DevregCubinOptions,
+    cubin: *mut *mut DevregCubin,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let cubin = output(cubin, "cubin", null_mut())?;
+        let image = wire::parse_object(bytes(buffer, buffer_size, "buffer")?)?;
+        *cubin = DevregCubin::share(Cubin::new(image, DevregCubinOptions::read(options, "options")?)?);
+        Ok(())
+    })
+}
+
+/// Makes a cubin that shares the image of `cubin` and, if that is initialized by now, its library.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_clone(
+    cubin: *const DevregCubin,
+    clone: *mut *mut DevregCubin,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let clone = output(clone, "clone", null_mut())?;
+        *clone = DevregCubin::share(required(cubin, "cubin")?.duplicate());
+        Ok(())
+    })
+}
+
+/// Gives up a handle. The last user of a library unloads it, so its launches must have finished.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_destroy(cubin: *mut DevregCubin) {
+    guard_void(|| {
+        // SAFETY: the header's conventions.
+        drop(unsafe { DevregCubin::take(cubin) });
+        Ok(())
+    });
+}
+
+/// Checks that the image is whole, loads it and prepares its kernel for every GPU.
+/// Does nothing the second time. Needs no current context, and leaves a stream capture intact.
+///
+/// Fails with `DEVREG_BAD_DATA`, `DEVREG_UNAVAILABLE`, `DEVREG_OUT_OF_MEMORY` or `DEVREG_DRIVER_ERROR`,
+/// and can then be tried again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_initialize(cubin: *const DevregCubin) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { required(cubin, "cubin") }?.initialize())
+}
+
+/// Whether the cubin can be launched. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_isInitialized(cubin: *const DevregCubin) -> bool {
+    // SAFETY: the header's conventions.
+    answer(false, || Ok(unsafe { required(cubin, "cubin") }?.loaded().is_some()))
+}
+
+/// The value of the image's kernel type global, or 0 before it is initialized. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_getKernelType(cubin: *const DevregCubin) -> i32 {
+    // SAFETY: the header's conventions.
+    answer(0, || Ok(unsafe { required(cubin, "cubin") }?.loaded().map_or(0, |loaded| loaded.kernel_type)))
+}
+
+/// The bytes of dynamic shared memory that a launch gets, or 0 before it is initialized. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_getSharedMemorySize(cubin: *const DevregCubin) -> u32 {
+    // SAFETY: the header's conventions.
+    answer(0, || Ok(unsafe { required(cubin, "cubin") }?.loaded().map_or(0, |loaded| loaded.smem_size)))
+}
+
+/// The image, which is valid as long as `cubin` is. `image_size` receives its size. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_getImage(
+    cubin: *const DevregCubin,
+    image_size: *mut usize,
+) -> *const c_void {
+    // SAFETY: the header's conventions.
+    answer(std::ptr::null(), || unsafe {
+        let size = output(image_size, "image_size", 0)?;
+        let image = required(cubin, "cubin")?.image();
+        *size = image.len();
+        Ok(image.as_ptr().cast())
+    })
+}
+
+/// The size of a grid or a block.
+#[repr(C)]
+pub struct DevregDim3 {
+    pub x: u32,
+    pub y: u32,
+    pub z: u32,
+}
+
+/// A launch flag: allow programmatic dependent launch (PDL).
+pub const DEVREG_LAUNCH_PDL: u64 = 1;
+
+/// Launches the kernel on `stream`, a `CUstream` of any GPU, or null for the current context's default.
+/// `kernel_params` points to each of the kernel's arguments, and may be null if it has none.
+///
+/// Takes no lock and allocates nothing.
+/// Fails with `DEVREG_INVALID_ARGUMENT` before `CubinObj_initialize`, with `DEVREG_UNAVAILABLE` in a forked
+/// child, or with `DEVREG_DRIVER_ERROR`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_launch(
+    cubin: *const DevregCubin,
+    grid: DevregDim3,
+    block: DevregDim3,
+    stream: *mut c_void,
+    kernel_params: *mut *mut c_void,
+    flags: u64,
+) -> DevregStatus {
+    // SAFETY: the header's conventions, and this function's description.
+    guard(|| unsafe {
+        check_flags(flags, DEVREG_LAUNCH_PDL)?;
+        let (grid, block) = ([grid.x, grid.y, grid.z], [block.x, block.y, block.z]);
+        required(cubin, "cubin")?.launch(&Launch::new(
+            grid,
+            block,
+            stream,
+            kernel_params,
+            flags & DEVREG_LAUNCH_PDL != 0,
+        ))
+    })
+}
+
+/// The number of bytes that `CubinObj_serialize` writes. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_getSerializationSize(cubin: *const DevregCubin) -> usize {
+    // SAFETY: the header's conventions.
+    answer(0, || Ok(wire::object_size(unsafe { required(cubin, "cubin") }?.image())))
+}
+
+/// Writes the image as a blob holds it. Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_serialize(
+    cubin: *const DevregCubin,
+    buffer: *mut c_void,
+    buffer_size: usize,
+) -> DevregStatus {
+    guard(|| {
+        // SAFETY: the header's conventions.
+        let (image, mut sink) =
+            unsafe { (required(cubin, "cubin")?.image(), Sink::new(buffer, buffer_size, "buffer")?) };
+        let size = wire::object_size(image);
+        ensure!(
+            buffer_size >= size,
+            InvalidArgument,
+            "the cubin needs {size} bytes, but the buffer has {buffer_size}"
+        );
+        wire::write_object(image, &mut |bytes| sink.append(bytes));
+        Ok(())
+    })
+}

@@ -1,0 +1,388 @@
+//! The cubin registry's exports.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use super::arguments::{
+    Growable, Opaque, Sink, bytes, check_flags, from_handle, into_handle, null, output, pointer,
+    read_options, read_struct, required, visit_all, write_struct,
+};
+use super::cubin::{DevregCubin, DevregCubinOptions};
+use super::guard::{answer, guard, guard_void};
+use super::library::DevregBytes;
+use super::status::DevregStatus;
+use crate::cubin::{HostKeys, KeyType, Registry, Settings};
+use crate::error::{Error, Result, buffer, ensure, error};
+use crate::text::Hex;
+
+/// Cubins by key. A key is up to 1 MiB of bytes.
+pub struct DevregCubinRegistry;
+
+impl Opaque for DevregCubinRegistry {
+    type Target = Registry;
+}
+
+/// Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
+///
+/// The functions run on any thread, on several at once, until the registry and its clones are destroyed.
+/// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point.
+#[repr(C)]
+pub struct DevregKeyType {
+    pub struct_size: usize,
+    pub context: *mut c_void,
+    /// Required. Equal keys must have equal hashes. devreg mixes the bits, so a weak hash will do.
+    pub hash:
+        Option<unsafe extern "C" fn(context: *mut c_void, key: *const c_void, key_size: usize) -> usize>,
+    /// Required.
+    pub equal: Option<
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            a: *const c_void,
+            a_size: usize,
+            b: *const c_void,
+            b_size: usize,
+        ) -> bool,
+    >,
+    /// Optional. Checks a key from a blob before the other two see it, and returns non-zero to refuse it.
+    /// Otherwise it sets `*out_size`, which starts as the capacity of `out`, to the size of the key as the
+    /// host would write it, and writes that to `out` if it fits. If not, it is called again with more room.
+    pub normalize: Option<
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            key: *const c_void,
+            key_size: usize,
+            out: *mut c_void,
+            out_size: *mut usize,
+        ) -> i32,
+    >,
+}
+
+// SAFETY: a size, then pointers.
+unsafe impl Growable for DevregKeyType {}
+
+/// A registry flag: never run two of its compile functions at once, for a compiler that is not thread-safe.
+pub const DEVREG_REGISTRY_SERIAL_COMPILES: u64 = 1;
+
+/// How a registry is set up. A clone has the same options.
+#[repr(C)]
+pub struct DevregCubinRegistryOptions {
+    pub struct_size: usize,
+    /// `DEVREG_REGISTRY_*` flags.
+    pub flags: u64,
+    /// Default: keys are equal if their bytes are.
+    pub key_type: *const DevregKeyType,
+    /// The names for every entry, whichever names a cubin had before it was added.
+    pub cubin_options: *const DevregCubinOptions,
+}
+
+// SAFETY: a size, then words.
+unsafe impl Growable for DevregCubinRegistryOptions {}
+
+impl DevregCubinRegistryOptions {
+    /// # Safety
+    /// The header's conventions.
+    unsafe fn read(options: *const Self) -> Result<Settings> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let options = read_options(options, "options")?;
+            check_flags(options.flags, DEVREG_REGISTRY_SERIAL_COMPILES)?;
+            let mut keys = KeyType::Bytes;
+            if !options.key_type.is_null() {
+                let DevregKeyType { context, hash, equal, normalize, .. } =
+                    read_struct(options.key_type, "key_type")?;
+                let hash = hash.ok_or_else(|| null("key_type->hash"))?;
+                let equal = equal.ok_or_else(|| null("key_type->equal"))?;
+                keys = KeyType::Host(HostKeys::new(context, hash, equal, normalize));
+            }
+            Ok(Settings {
+                keys,
+                symbols: DevregCubinOptions::read(options.cubin_options, "cubin_options")?,
+                serial_compiles: options.flags & DEVREG_REGISTRY_SERIAL_COMPILES != 0,
+            })
+        }
+    }
+}
+
+/// Makes an empty registry. `options` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_create(
+    options: *const DevregCubinRegistryOptions,
+    registry: *mut *mut DevregCubinRegistry,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let registry = output(registry, "registry", null_mut())?;
+        *registry = into_handle(Registry::new(DevregCubinRegistryOptions::read(options)?));
+        Ok(())
+    })
+}
+
+/// Makes a registry from a blob that devreg or TensorRT-LLM wrote. `options` may be null.
+///
+/// Of entries with equal keys, the first wins. Images are copied, and not checked before they are loaded.
+/// Fails with `DEVREG_BAD_DATA`, naming the entry and its offset, or with `DEVREG_OUT_OF_MEMORY`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_deserialize(
+    buffer: *const c_void,
+    buffer_size: usize,
+    options: *const DevregCubinRegistryOptions,
+    registry: *mut *mut DevregCubinRegistry,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let registry = output(registry, "registry", null_mut())?;
+        let settings = DevregCubinRegistryOptions::read(options)?;
+        *registry = into_handle(Registry::deserialize(bytes(buffer, buffer_size, "buffer")?, settings)?);
+        Ok(())
+    })
+}
+
+/// Makes a registry with a `CubinObj_clone` of each entry. Fails with `DEVREG_OUT_OF_MEMORY`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_clone(
+    registry: *const DevregCubinRegistry,
+    clone: *mut *mut DevregCubinRegistry,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let clone = output(clone, "clone", null_mut())?;
+        *clone = into_handle(required(registry, "registry")?.try_clone()?);
+        Ok(())
+    })
+}
+
+/// Destroys the registry, and gives up its entries as `CubinObjRegistry_clear` does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_destroy(registry: *mut DevregCubinRegistry) {
+    guard_void(|| {
+        // SAFETY: the header's conventions.
+        drop(unsafe { from_handle(registry) });
+        Ok(())
+    });
+}
+
+/// The size of the registry's blob at this moment.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_getSerializationSize(
+    registry: *const DevregCubinRegistry,
+) -> usize {
+    let mut size = 0;
+    guard(|| {
+        // SAFETY: the header's conventions.
+        size = unsafe { required(registry, "registry") }?.serialized_size();
+        Ok(())
+    });
+    size
+}
+
+/// Writes the registry's blob. The same keys and images always give the same bytes.
+///
+/// Fails with `DEVREG_INVALID_ARGUMENT`, writing nothing, unless `buffer_size` is exactly the blob's size.
+/// If another thread may insert meanwhile, use `CubinObjRegistry_serializeToBytes`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_serialize(
+    registry: *const DevregCubinRegistry,
+    buffer: *mut c_void,
+    buffer_size: usize,
+) -> DevregStatus {
+    guard(|| {
+        // SAFETY: the header's conventions.
+        let (registry, sink) =
+            unsafe { (required(registry, "registry")?, Sink::new(buffer, buffer_size, "buffer")?) };
+        let open = |size| {
+            ensure!(
+                size == buffer_size,
+                InvalidArgument,
+                "the registry's blob has {size} bytes, but the buffer has {buffer_size}"
+            );
+            Ok(sink)
+        };
+        registry.serialize(open, Sink::append).map(drop)
+    })
+}
+
+/// Allocates and writes the registry's blob in one step. Free `blob` afterwards.
+/// Fails with `DEVREG_OUT_OF_MEMORY`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_serializeToBytes(
+    registry: *const DevregCubinRegistry,
+    blob: *mut DevregBytes,
+) -> DevregStatus {
+    guard(|| {
+        // SAFETY: the header's conventions.
+        let (blob, registry) =
+            unsafe { (output(blob, "blob", DevregBytes::NONE)?, required(registry, "registry")?) };
+        *blob = DevregBytes::new(registry.serialize(|size| buffer(size + 1), Vec::extend_from_slice)?)?;
+        Ok(())
+    })
+}
+
+/// Calls `compile` and adds its cubin, unless the key has one. With `initialize`, the key's cubin is also
+/// loaded, whether it is new or not.
+///
+/// `compile` stores a handle in `*cubin`, which devreg then owns. One thread compiles a key while others
+/// that want it wait; if it fails, the next tries. No compile delays a lookup.
+/// Fails with `DEVREG_CALLBACK_FAILED`, `DEVREG_DEADLOCK` or as `CubinObj_initialize`, and adds nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_insertCubinIfNotExists(
+    registry: *const DevregCubinRegistry,
+    key: *const c_void,
+    key_size: usize,
+    compile: Option<unsafe extern "C" fn(context: *mut c_void, cubin: *mut *mut DevregCubin) -> i32>,
+    context: *mut c_void,
+    initialize: bool,
+) -> DevregStatus {
+    // SAFETY: the header's conventions, and this function's description.
+    guard(|| unsafe {
+        let (registry, key) = (required(registry, "registry")?, bytes(key, key_size, "key")?);
+        let compile = compile.ok_or_else(|| null("compile"))?;
+        let compile = || {
+            let mut handle = null_mut();
+            let code = compile(context, &mut handle);
+            let cubin = DevregCubin::take(handle);
+            Error::check_callback("the compile function", code)?;
+            cubin.ok_or_else(|| {
+                error!(CallbackFailed, "the compile function reported success, but gave no cubin")
+            })
+        };
+        registry.insert_compiled(key, compile, initialize)
+    })
+}
+
+/// Adds a `CubinObj_clone` of `cubin`, unless the key has an entry. Fails with `DEVREG_OUT_OF_MEMORY`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_insertCubin(
+    registry: *const DevregCubinRegistry,
+    key: *const c_void,
+    key_size: usize,
+    cubin: *const DevregCubin,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        required(registry, "registry")?.insert(bytes(key, key_size, "key")?, required(cubin, "cubin")?)
+    })
+}
+
+/// The key's cubin, or null. Takes no lock.
+///
+/// The registry owns the result, which is valid until the registry is cleared or destroyed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_getCubin(
+    registry: *const DevregCubinRegistry,
+    key: *const c_void,
+    key_size: usize,
+) -> *const DevregCubin {
+    // SAFETY: the header's conventions.
+    let address =
+        answer(0, || unsafe { Ok(required(registry, "registry")?.address_of(bytes(key, key_size, "key")?)) });
+    pointer(address).cast()
+}
+
+/// Gives a handle to the key's cubin, which outlives a clear and the registry. Destroy it afterwards.
+/// Fails with `DEVREG_NOT_FOUND`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_acquireCubin(
+    registry: *const DevregCubinRegistry,
+    key: *const c_void,
+    key_size: usize,
+    cubin: *mut *mut DevregCubin,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let (cubin, key) = (output(cubin, "cubin", null_mut())?, bytes(key, key_size, "key")?);
+        let found = required(registry, "registry")?.get(key);
+        *cubin = DevregCubin::share(
+            found.ok_or_else(|| error!(NotFound, "no cubin has the key {:.64}", Hex(key)))?,
+        );
+        Ok(())
+    })
+}
+
+/// Adds a `CubinObj_clone` of each entry of `other` whose key `registry` lacks. Both must hold one type of
+/// key, and may be the same registry.
+///
+/// With `initialize`, the entry of `registry` for every key of `other` is loaded, whether it is new or not.
+/// Fails with `DEVREG_OUT_OF_MEMORY` or as `CubinObj_initialize`, and adds nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_merge(
+    registry: *const DevregCubinRegistry,
+    other: *const DevregCubinRegistry,
+    initialize: bool,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { required(registry, "registry")?.merge(required(other, "other")?, initialize) })
+}
+
+/// Gives up every entry as `CubinObj_destroy` does, which ends the results of `CubinObjRegistry_getCubin`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_clear(registry: *const DevregCubinRegistry) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { required(registry, "registry") }.map(|registry| registry.clear()))
+}
+
+/// One entry of a cubin registry.
+#[repr(C)]
+pub struct DevregCubinEntry {
+    pub key: *const c_void,
+    pub key_size: usize,
+    pub cubin: *const DevregCubin,
+}
+
+/// Lists the registry's entries.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_list(
+    registry: *const DevregCubinRegistry,
+    visit: Option<unsafe extern "C" fn(context: *mut c_void, entry: *const DevregCubinEntry) -> i32>,
+    context: *mut c_void,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let entries = required(registry, "registry")?.entries();
+        let entries = entries.iter().map(|(key, cubin)| DevregCubinEntry {
+            key: key.as_ptr().cast(),
+            key_size: key.len(),
+            cubin: Arc::as_ptr(cubin).cast(),
+        });
+        visit_all(entries, visit, context)
+    })
+}
+
+/// What a cubin registry holds, and what it has done since it was made.
+#[repr(C)]
+pub struct DevregCubinRegistryStats {
+    pub struct_size: usize,
+    pub entries: u64,
+    pub image_bytes: u64,
+    /// Compiles that ran, failed ones included.
+    pub compiles: u64,
+    pub failed_compiles: u64,
+    /// The time that those compiles took.
+    pub compile_nanoseconds: u64,
+}
+
+// SAFETY: a size, then words.
+unsafe impl Growable for DevregCubinRegistryStats {}
+
+/// Fills `stats`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_getStats(
+    registry: *const DevregCubinRegistry,
+    stats: *mut DevregCubinRegistryStats,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        write_struct(stats, "stats", || {
+            let registry = required(registry, "registry")?;
+            let (entries, stats) = (registry.summary(), registry.stats());
+            Ok(DevregCubinRegistryStats {
+                struct_size: 0,
+                entries: entries.len() as u64,
+                image_bytes: entries.iter().map(|&(_, size, _)| size as u64).sum(),
+                compiles: stats.compiles,
+                failed_compiles: stats.failed_compiles,
+                compile_nanoseconds: stats.compile_time.as_nanos() as u64,
+            })
+        })
+    })
+}

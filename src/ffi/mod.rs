@@ -1,0 +1,31 @@
+//! Every export. Each converts its arguments, calls a registry and returns.
+//!
+//! The doc comments here become `include/devreg.h`, so they are written for C readers. What makes the
+//! `unsafe` blocks sound is the set of conventions at the top of that header (see `cbindgen.toml`).
+#![allow(non_snake_case, clippy::missing_safety_doc)]
+
+mod arguments;
+mod guard;
+
+// The header follows this order, which the blank lines keep rustfmt from sorting.
+mod status;
+
+mod library;
+
+mod mcast;
+
+mod cubin;
+
+mod cubin_registry;
+
+mod allocator;
+
+mod var;
+
+mod var_pool;
+
+mod mapping;
+
+#[cfg(feature = "mangled-aliases")]
+/// cbindgen:ignore
+mod mangled;

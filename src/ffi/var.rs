@@ -1,0 +1,226 @@
+//! The variable manager's exports.
+
+use std::ffi::{c_char, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use super::allocator::{DevregAllocator, DevregMemoryStats};
+use super::arguments::{Opaque, bytes, null, optional, output, pointer, required, visit_all, write_struct};
+use super::guard::{answer, guard, guard_void};
+use super::status::DevregStatus;
+use crate::error::Error;
+use crate::var::{Allocator, Fate, Manager};
+
+/// Variables by key and device. A key is up to 1 MiB of any bytes, NULs included.
+pub struct DevregVarManager;
+
+impl Opaque for DevregVarManager {
+    type Target = Manager;
+}
+
+impl DevregVarManager {
+    pub(super) fn share(manager: Arc<Manager>) -> *mut Self {
+        Arc::into_raw(manager).cast_mut().cast()
+    }
+}
+
+/// Makes a manager outside the pool. A null `allocator` means host memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_Create(
+    allocator: *const DevregAllocator,
+    manager: *mut *mut DevregVarManager,
+) -> DevregStatus {
+    guard(|| {
+        // SAFETY: the header's conventions.
+        let (manager, allocator) = unsafe { (output(manager, "manager", null_mut())?, optional(allocator)) };
+        let heap = allocator.unwrap_or_else(|| Allocator::host()).heap.clone();
+        *manager = DevregVarManager::share(Arc::new(Manager::new(heap, None)));
+        Ok(())
+    })
+}
+
+/// Gives up a handle. When no handle, lease or session is left, the manager is finalized and freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_Destroy(manager: *mut DevregVarManager) {
+    guard_void(|| {
+        if !manager.is_null() {
+            // SAFETY: the handle came from `share`, and the caller gives it up.
+            drop(unsafe { Arc::from_raw(manager.cast_const().cast::<Manager>()) });
+        }
+        Ok(())
+    });
+}
+
+/// Gives the variable's address, allocating it on this thread if it is new. The memory is not cleared, and
+/// is valid until the variable is released. Size 0 succeeds with a null address and stores nothing.
+///
+/// One thread allocates a variable while others that want it wait; if it fails, the next tries.
+/// Fails with `DEVREG_CONFLICT` if the variable has another size, with `DEVREG_DEADLOCK`, or as the allocator.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_GetOrCreateVarAddr(
+    manager: *const DevregVarManager,
+    key: *const c_char,
+    key_size: usize,
+    device_id: u32,
+    size: usize,
+    addr: *mut *mut c_void,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let addr = output(addr, "addr", null_mut())?;
+        *addr = pointer(required(manager, "manager")?.get_or_create(
+            bytes(key, key_size, "key")?,
+            device_id,
+            size,
+        )?);
+        Ok(())
+    })
+}
+
+/// As `Om2VarManager_GetOrCreateVarAddr`, but succeeds only once the variable's contents are there.
+///
+/// One thread runs `load` while others wait, also if the variable was allocated or adopted earlier. If it
+/// fails, the memory stays and the next caller tries. A variable that is released is loaded anew.
+/// Also fails with `DEVREG_CALLBACK_FAILED`, or `DEVREG_NOT_FOUND` if it was released during the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_GetOrLoadVarAddr(
+    manager: *const DevregVarManager,
+    key: *const c_char,
+    key_size: usize,
+    device_id: u32,
+    size: usize,
+    load: Option<unsafe extern "C" fn(context: *mut c_void, addr: *mut c_void, size: usize) -> i32>,
+    context: *mut c_void,
+    addr: *mut *mut c_void,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let addr = output(addr, "addr", null_mut())?;
+        let (manager, key) = (required(manager, "manager")?, bytes(key, key_size, "key")?);
+        let load = load.ok_or_else(|| null("load"))?;
+        let load =
+            |address| Error::check_callback("the load function", load(context, pointer(address), size));
+        *addr = pointer(manager.get_or_load(key, device_id, size, load)?);
+        Ok(())
+    })
+}
+
+/// Whether the variable exists, loaded or not. `addr` receives its address, or null. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_TryGetVarAddr(
+    manager: *const DevregVarManager,
+    key: *const c_char,
+    key_size: usize,
+    device_id: u32,
+    addr: *mut *mut c_void,
+) -> bool {
+    // SAFETY: the header's conventions.
+    answer(false, || unsafe {
+        let addr = output(addr, "addr", null_mut())?;
+        *addr = pointer(required(manager, "manager")?.address_of(bytes(key, key_size, "key")?, device_id));
+        Ok(!addr.is_null())
+    })
+}
+
+/// Makes the `size` bytes at `addr` a variable. They stay the caller's: devreg never frees them.
+///
+/// Adopting the same memory again changes nothing. Fails with `DEVREG_CONFLICT` if the variable has other
+/// memory, and with `DEVREG_INVALID_ARGUMENT` for size 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_AdoptVar(
+    manager: *const DevregVarManager,
+    key: *const c_char,
+    key_size: usize,
+    device_id: u32,
+    size: usize,
+    addr: *mut c_void,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        required(manager, "manager")?.adopt(
+            bytes(key, key_size, "key")?,
+            device_id,
+            addr.expose_provenance(),
+            size,
+        )
+    })
+}
+
+/// Removes one variable and frees its memory, or has that done when a running load returns.
+///
+/// Fails with `DEVREG_NOT_FOUND`, or as the allocator, in which case the variable is gone all the same.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_ReleaseVar(
+    manager: *const DevregVarManager,
+    key: *const c_char,
+    key_size: usize,
+    device_id: u32,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { required(manager, "manager")?.release(bytes(key, key_size, "key")?, device_id) })
+}
+
+/// Releases every variable. The manager can be used again.
+///
+/// A free that fails is logged and does not stop the others; the first such failure is returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_Finalize(manager: *const DevregVarManager) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { required(manager, "manager") }?.finalize(Fate::Freed))
+}
+
+/// Forgets every variable without freeing it, for use after the device's runtime has shut down.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_Abandon(manager: *const DevregVarManager) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { required(manager, "manager") }?.finalize(Fate::Abandoned))
+}
+
+/// One variable of a manager.
+#[repr(C)]
+pub struct DevregVarEntry {
+    /// Not terminated.
+    pub key: *const c_char,
+    pub key_size: usize,
+    pub addr: *mut c_void,
+    pub size: usize,
+    pub device_id: u32,
+    /// Whether a load function has succeeded on it.
+    pub loaded: bool,
+    pub adopted: bool,
+}
+
+/// Lists the manager's variables.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_List(
+    manager: *const DevregVarManager,
+    visit: Option<unsafe extern "C" fn(context: *mut c_void, entry: *const DevregVarEntry) -> i32>,
+    context: *mut c_void,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let entries = required(manager, "manager")?.survey(|key, variable| DevregVarEntry {
+            key: key.as_ptr().cast(),
+            key_size: key.len(),
+            addr: pointer(variable.address),
+            size: variable.size,
+            device_id: variable.device,
+            loaded: variable.is_loaded(),
+            adopted: variable.is_adopted(),
+        });
+        visit_all(entries, visit, context)
+    })
+}
+
+/// Fills `stats` for one device of this manager.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_GetStats(
+    manager: *const DevregVarManager,
+    device_id: u32,
+    stats: *mut DevregMemoryStats,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        write_struct(stats, "stats", || Ok(required(manager, "manager")?.ledger.usage(device_id).into()))
+    })
+}

@@ -1,0 +1,99 @@
+//! The multicast registry: which owner a device pointer belongs to. Owners are opaque non-zero words.
+
+mod ranges;
+
+use std::collections::{HashMap, HashSet};
+
+use foldhash::fast::FixedState;
+
+use crate::error::{Result, ensure};
+use crate::sync::WordTable;
+pub use ranges::Range;
+use ranges::Ranges;
+
+/// Constant-initialised and never dropped, so a lookup checks no flag and works at any point of an exit.
+pub static REGISTRY: Registry = Registry::new();
+
+pub struct Registry {
+    pointers: WordTable<Owners>,
+    ranges: Ranges,
+}
+
+/// The way back from an owner to its pointers, so that unregistering does not scan the table.
+type Owners = HashMap<usize, HashSet<usize, FixedState>, FixedState>;
+
+impl Registry {
+    const fn new() -> Self {
+        Self {
+            pointers: WordTable::new(64, HashMap::with_hasher(FixedState::with_seed(0))),
+            ranges: Ranges::new(),
+        }
+    }
+
+    /// The owner of exactly this pointer, or 0.
+    #[inline(always)]
+    pub fn find(&self, pointer: usize) -> usize {
+        self.pointers.get(pointer)
+    }
+
+    /// The last registration wins. Owner 0 makes the pointer unknown.
+    pub fn register(&self, pointer: usize, owner: usize) -> Result<()> {
+        let mut table = self.pointers.lock();
+        let previous = if owner == 0 {
+            table.remove(pointer)
+        } else {
+            table.reserve(1)?;
+            table.state().try_reserve(1)?;
+            let owned = table.state().entry(owner).or_default();
+            owned.try_reserve(1)?;
+            owned.insert(pointer);
+            table.insert(pointer, owner)?
+        };
+        if previous != owner
+            && let Some(owned) = table.state().get_mut(&previous)
+        {
+            owned.remove(&pointer);
+            if owned.is_empty() {
+                table.state().remove(&previous);
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops the owner's pointers and ranges.
+    pub fn unregister(&self, owner: usize) {
+        let mut table = self.pointers.lock();
+        for pointer in table.state().remove(&owner).unwrap_or_default() {
+            table.remove(pointer);
+        }
+        drop(table);
+        self.ranges.remove(owner, |_| true);
+    }
+
+    pub fn register_range(&self, start: usize, size: usize, owner: usize) -> Result<()> {
+        ensure!(owner != 0, InvalidArgument, "owner is null");
+        ensure!(size != 0, InvalidArgument, "the range at {start:#x} is empty");
+        ensure!(
+            start.checked_add(size).is_some(),
+            InvalidArgument,
+            "the range of {size} bytes at {start:#x} runs past the end of the address space"
+        );
+        self.ranges.insert(Range { start, size, owner })
+    }
+
+    /// The range that holds `pointer`.
+    #[inline(always)]
+    pub fn find_range(&self, pointer: usize) -> Option<Range> {
+        self.ranges.find(pointer)
+    }
+
+    /// Everything registered, by address. An exact pointer has size 0.
+    pub fn entries(&self) -> Vec<Range> {
+        let mut entries = self.ranges.all();
+        for (&owner, pointers) in self.pointers.lock().state().iter() {
+            entries.extend(pointers.iter().map(|&start| Range { start, size: 0, owner }));
+        }
+        entries.sort_unstable();
+        entries
+    }
+}

@@ -1,0 +1,16 @@
+//! Concurrent structures. Nothing here knows about devices.
+
+mod monitor;
+mod once_map;
+mod primitives;
+mod revocable;
+mod roster;
+mod turn;
+mod word_table;
+
+pub use monitor::{Locked, Monitor, Thread};
+pub use once_map::{Key, OnceMap, Published, Record};
+pub use revocable::Revocable;
+pub use roster::{Enrolled, Roster};
+pub use turn::Turn;
+pub use word_table::WordTable;

@@ -1,0 +1,24 @@
+//! What the structures are built from. `tests/loom` compiles them against loom's versions instead.
+
+pub use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+pub use parking_lot::{Condvar, Mutex, MutexGuard};
+
+pub fn wait<'a, T>(condvar: &Condvar, mut guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+    condvar.wait(&mut guard);
+    guard
+}
+
+/// Unlike `std::thread::current`, this works in a thread's destructors and allocates nothing.
+#[inline]
+pub fn thread_id() -> usize {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// Declares a function `const`, or a static, which loom's types allow only at run time.
+macro_rules! constant {
+    ($(#[$meta:meta])* $vis:vis fn $($rest:tt)*) => { $(#[$meta])* $vis const fn $($rest)* };
+    ($item:item) => { $item };
+}
+pub(super) use constant;

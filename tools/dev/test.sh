@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# Run the Rust tests and the GoogleTest suites. Arguments go to ctest.
+need_test_tools
+cargo test --locked --quiet --all-features
+configure build/test
+build build/test
+ctest --test-dir build/test --parallel "$jobs" --output-on-failure --no-tests=error "$@"
