@@ -102,7 +102,8 @@ typedef struct DevregDim3 {
 // Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
 //
 // The functions run on any thread, on several at once, until the registry and its clones are destroyed.
-// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point.
+// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point,
+// unless they find a key with identical bytes; so zeroed padding makes them quicker.
 typedef struct DevregKeyType {
   size_t struct_size;
   void *context;

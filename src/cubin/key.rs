@@ -2,12 +2,9 @@
 
 use std::borrow::Cow;
 use std::ffi::c_void;
-use std::hash::{BuildHasher, Hasher};
-
-use foldhash::fast::FixedState;
 
 use crate::error::{Result, ensure, error};
-use crate::sync::Key;
+use crate::sync::{Key, scatter};
 
 type Hash = unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> usize;
 type Equal = unsafe extern "C" fn(*mut c_void, *const c_void, usize, *const c_void, usize) -> bool;
@@ -41,13 +38,11 @@ impl HostKeys {
         std::ptr::with_exposed_provenance_mut(self.context)
     }
 
-    #[inline(always)]
     fn hash(&self, key: &[u8]) -> usize {
         // SAFETY: the promise made to `new`.
         unsafe { (self.hash)(self.context(), key.as_ptr().cast(), key.len()) }
     }
 
-    #[inline(always)]
     fn equal(&self, a: &[u8], b: &[u8]) -> bool {
         // SAFETY: the promise made to `new`.
         unsafe { (self.equal)(self.context(), a.as_ptr().cast(), a.len(), b.as_ptr().cast(), b.len()) }
@@ -75,20 +70,13 @@ impl HostKeys {
 }
 
 impl KeyType {
-    #[inline(always)]
     pub(super) fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
-        let hash = match self {
-            Self::Host(host) => host.hash(bytes),
-            Self::Bytes => {
-                let mut hasher = FixedState::with_seed(0).build_hasher();
-                hasher.write(bytes);
-                hasher.finish() as usize
-            }
-        };
-        Key { hash, scope: 0, bytes }
+        match self {
+            Self::Host(host) => Key { hash: scatter(host.hash(bytes)), scope: 0, bytes },
+            Self::Bytes => Key::exact(0, bytes),
+        }
     }
 
-    #[inline(always)]
     pub(super) fn equal(&self, a: &[u8], b: &[u8]) -> bool {
         match self {
             Self::Host(host) => host.equal(a, b),

@@ -1,5 +1,6 @@
 //! The cubin registry: compiled kernels by key, their blob format, and loading them.
 
+mod image_bytes;
 mod key;
 mod loaded;
 mod object;

@@ -1,13 +1,13 @@
 //! One kernel image, and the library that was loaded from it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use once_cell::sync::OnceCell;
 
+use super::image_bytes::ImageBytes;
 use super::loaded::{Loaded, Symbols};
-use super::wire::MAX_IMAGE_SIZE;
 use crate::cuda::Launch;
-use crate::error::{Result, buffer, ensure, error};
+use crate::error::{Result, error};
 use crate::sync::{Published, Turn};
 
 #[repr(C)]
@@ -15,8 +15,7 @@ pub struct Cubin {
     /// Its own address. `devreg.h` promises this, so that C++ can see a cubin in place as a handle to one.
     address: usize,
     loaded: OnceCell<Arc<Loaded>>,
-    /// The image and a NUL.
-    terminated: Arc<Vec<u8>>,
+    image: ImageBytes,
     /// `None` for the defaults, which spares copies a shared counter.
     symbols: Option<Arc<Symbols>>,
     loading: Turn,
@@ -25,27 +24,22 @@ pub struct Cubin {
 impl Cubin {
     /// Copies `image`, which is not looked at before [`Self::initialize`].
     pub fn new(image: &[u8], symbols: Option<Arc<Symbols>>) -> Result<Arc<Self>> {
-        let size = image.len();
-        ensure!(
-            size <= MAX_IMAGE_SIZE,
-            InvalidArgument,
-            "the image has {size} bytes; the limit is {MAX_IMAGE_SIZE}"
-        );
-        let mut terminated = buffer(size + 1)?;
-        terminated.extend_from_slice(image);
-        terminated.push(0);
-        Ok(Self::assemble(Arc::new(terminated), symbols, OnceCell::new()))
+        Ok(Self::from_bytes(ImageBytes::copy(image)?, symbols))
+    }
+
+    pub(super) fn from_bytes(image: ImageBytes, symbols: Option<Arc<Symbols>>) -> Arc<Self> {
+        Self::assemble(image, symbols, OnceCell::new())
     }
 
     fn assemble(
-        terminated: Arc<Vec<u8>>,
+        image: ImageBytes,
         symbols: Option<Arc<Symbols>>,
         loaded: OnceCell<Arc<Loaded>>,
     ) -> Arc<Self> {
-        Arc::new_cyclic(|this: &std::sync::Weak<Self>| Self {
+        Arc::new_cyclic(|this: &Weak<Self>| Self {
             address: this.as_ptr().expose_provenance(),
             loaded,
-            terminated,
+            image,
             symbols,
             loading: Turn::new(),
         })
@@ -58,11 +52,11 @@ impl Cubin {
 
     pub(super) fn duplicate_with(&self, symbols: &Option<Arc<Symbols>>) -> Arc<Self> {
         let loaded = if self.symbols == *symbols { self.loaded.clone() } else { OnceCell::new() };
-        Self::assemble(self.terminated.clone(), symbols.clone(), loaded)
+        Self::assemble(self.image.clone(), symbols.clone(), loaded)
     }
 
     pub fn image(&self) -> &[u8] {
-        &self.terminated[..self.terminated.len() - 1]
+        self.image.get()
     }
 
     #[inline]
@@ -74,7 +68,7 @@ impl Cubin {
     pub fn initialize(&self) -> Result<()> {
         if self.loaded().is_none() {
             let _turn = self.loading.take()?;
-            let load = || Loaded::load(&self.terminated, &self.symbols.clone().unwrap_or_default());
+            let load = || Loaded::load(self.image.with_nul(), &self.symbols.clone().unwrap_or_default());
             self.loaded.get_or_try_init(|| load().map(Arc::new))?;
         }
         Ok(())

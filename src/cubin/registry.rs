@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::image_bytes::ImageBytes;
 use super::{Cubin, KeyType, Symbols, wire};
 use crate::error::{Error, Result};
 use crate::sync::{Enrolled, OnceMap, Record, Roster, Turn};
@@ -53,10 +54,11 @@ impl Registry {
         let entries = wire::parse(blob)?;
         let registry = Self::new(settings);
         registry.cubins.lock().reserve(entries.len())?;
-        for entry in entries {
+        let images = ImageBytes::copy_all(&entries.iter().map(|entry| entry.image).collect::<Vec<_>>())?;
+        for (entry, image) in entries.into_iter().zip(images) {
             let add = || {
                 let record = registry.record(&registry.settings.keys.normalize(entry.key)?)?;
-                let cubin = Cubin::new(entry.image, registry.settings.symbols.clone())?;
+                let cubin = Cubin::from_bytes(image, registry.settings.symbols.clone());
                 registry.cubins.lock().fill(record, cubin);
                 Ok(())
             };
@@ -94,7 +96,6 @@ impl std::ops::Deref for Registry {
 }
 
 impl State {
-    #[inline(always)]
     fn find(&self, key: &[u8]) -> Option<&Record> {
         let keys = &self.settings.keys;
         self.cubins.find(keys.key(key), |a, b| keys.equal(a, b))
@@ -106,9 +107,21 @@ impl State {
     }
 
     /// The address of the key's cubin, or 0. Takes no lock.
-    #[inline(always)]
     pub fn address_of(&self, key: &[u8]) -> usize {
-        self.find(key).map_or(0, Record::word)
+        self.cubins.peek(0, key).or_else(|| self.find(key)).map_or(0, Record::word)
+    }
+
+    /// A shortcut to [`Self::address_of`] that needs no loop and no call, for the sizes that TensorRT-LLM's
+    /// key has had. Each branch is compiled for its own size.
+    #[inline(always)]
+    pub fn peek(&self, key: &[u8]) -> Option<usize> {
+        match key.len() {
+            40 => self.cubins.peek(0, &key[..40]),
+            48 => self.cubins.peek(0, &key[..48]),
+            36 => self.cubins.peek(0, &key[..36]),
+            _ => None,
+        }
+        .map(Record::word)
     }
 
     pub fn get(&self, key: &[u8]) -> Option<Arc<Cubin>> {

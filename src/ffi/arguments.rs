@@ -72,6 +72,14 @@ pub(super) unsafe fn bytes<'a, T>(data: *const T, size: usize, name: &str) -> Re
     Ok(unsafe { std::slice::from_raw_parts(start_of(data, size, name)?, size) })
 }
 
+/// [`bytes`] for a fast path, which leaves the error to a slow one.
+#[inline(always)]
+pub(super) unsafe fn optional_bytes<'a, T>(data: *const T, size: usize) -> Option<&'a [u8]> {
+    // SAFETY: the module's requirement.
+    (!data.is_null() && size <= isize::MAX as usize)
+        .then(|| unsafe { std::slice::from_raw_parts(data.cast(), size) })
+}
+
 /// The caller's buffer, which may be uninitialised, filled from the front.
 pub(super) struct Sink<'a>(&'a mut [MaybeUninit<u8>]);
 

@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use super::arguments::{
-    Growable, Opaque, Sink, bytes, check_flags, from_handle, into_handle, null, output, pointer,
-    read_options, read_struct, required, visit_all, write_struct,
+    Growable, Opaque, Sink, bytes, check_flags, from_handle, into_handle, null, optional, optional_bytes,
+    output, pointer, read_options, read_struct, required, visit_all, write_struct,
 };
 use super::cubin::{DevregCubin, DevregCubinOptions};
 use super::guard::{answer, guard, guard_void};
@@ -26,7 +26,8 @@ impl Opaque for DevregCubinRegistry {
 /// Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
 ///
 /// The functions run on any thread, on several at once, until the registry and its clones are destroyed.
-/// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point.
+/// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point,
+/// unless they find a key with identical bytes; so zeroed padding makes them quicker.
 #[repr(C)]
 pub struct DevregKeyType {
     pub struct_size: usize,
@@ -273,10 +274,28 @@ pub unsafe extern "C" fn CubinObjRegistry_getCubin(
     key: *const c_void,
     key_size: usize,
 ) -> *const DevregCubin {
+    #[inline(never)]
+    unsafe extern "C" fn search(
+        registry: *const DevregCubinRegistry,
+        key: *const c_void,
+        key_size: usize,
+    ) -> *const DevregCubin {
+        // SAFETY: the header's conventions.
+        pointer(answer(0, || unsafe {
+            Ok(required(registry, "registry")?.address_of(bytes(key, key_size, "key")?))
+        }))
+        .cast()
+    }
+
     // SAFETY: the header's conventions.
-    let address =
-        answer(0, || unsafe { Ok(required(registry, "registry")?.address_of(bytes(key, key_size, "key")?)) });
-    pointer(address).cast()
+    unsafe {
+        if let (Some(registry), Some(key)) = (optional(registry), optional_bytes(key, key_size))
+            && let Some(address) = registry.peek(key)
+        {
+            return pointer(address).cast();
+        }
+        search(registry, key, key_size)
+    }
 }
 
 /// Gives a handle to the key's cubin, which outlives a clear and the registry. Destroy it afterwards.

@@ -51,11 +51,10 @@ impl DevregUnmapClosure {
         // SAFETY: the caller's promise.
         unsafe {
             let unmap = (*closure).unmap.ok_or_else(|| null("closure->unmap"))?;
-            Ok(Closure::new(
-                unmap,
-                (*closure).destroy,
-                (&raw const (*closure).state).cast::<MaybeUninit<_>>().read(),
-            ))
+            let words = (&raw const (*closure).state).cast::<MaybeUninit<*mut c_void>>();
+            // Word by word, as the caller has just written them: a wider load would wait for those stores.
+            let state = [0, 1, 2, 3].map(|index| words.add(index).read_volatile());
+            Ok(Closure::new(unmap, (*closure).destroy, state))
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::arguments::{pointer, visit_all};
-use super::guard::{guard, guard_void};
+use super::guard::{guard, guard_hot};
 use super::status::DevregStatus;
 use crate::mcast::REGISTRY;
 
@@ -22,10 +22,10 @@ pub(super) fn register(ptr: *mut c_void, owner: *mut c_void) {
     #[cold]
     #[inline(never)]
     extern "C" fn change(ptr: usize, owner: usize) {
-        guard_void(|| {
-            REGISTRY
-                .register(ptr, owner)
-                .map_err(|error| error.about(format_args!("cannot register {ptr:#x}")))
+        guard_hot(|| {
+            let registered = REGISTRY.register(ptr, owner);
+            registered
+                .inspect_err(|error| crate::log::warn(format_args!("cannot register {ptr:#x}: {error}")))
         });
     }
     if REGISTRY.find(ptr.addr()) != owner.addr() {
@@ -36,7 +36,7 @@ pub(super) fn register(ptr: *mut c_void, owner: *mut c_void) {
 /// Removes every pointer and range of `owner`. An unknown owner is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn unregisterMcastDevMemBuffer(owner: *mut c_void) {
-    guard_void(|| {
+    guard_hot(|| {
         REGISTRY.unregister(owner.addr());
         Ok(())
     });

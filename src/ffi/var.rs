@@ -5,7 +5,9 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use super::allocator::{DevregAllocator, DevregMemoryStats};
-use super::arguments::{Opaque, bytes, null, optional, output, pointer, required, visit_all, write_struct};
+use super::arguments::{
+    Opaque, bytes, null, optional, optional_bytes, output, pointer, required, visit_all, write_struct,
+};
 use super::guard::{answer, guard, guard_void};
 use super::status::DevregStatus;
 use crate::error::Error;
@@ -114,12 +116,34 @@ pub unsafe extern "C" fn Om2VarManager_TryGetVarAddr(
     device_id: u32,
     addr: *mut *mut c_void,
 ) -> bool {
+    #[inline(never)]
+    unsafe extern "C" fn search(
+        manager: *const DevregVarManager,
+        key: *const c_char,
+        key_size: usize,
+        device_id: u32,
+        addr: *mut *mut c_void,
+    ) -> bool {
+        // SAFETY: the header's conventions.
+        answer(false, || unsafe {
+            let addr = output(addr, "addr", null_mut())?;
+            *addr =
+                pointer(required(manager, "manager")?.address_of(bytes(key, key_size, "key")?, device_id));
+            Ok(!addr.is_null())
+        })
+    }
+
     // SAFETY: the header's conventions.
-    answer(false, || unsafe {
-        let addr = output(addr, "addr", null_mut())?;
-        *addr = pointer(required(manager, "manager")?.address_of(bytes(key, key_size, "key")?, device_id));
-        Ok(!addr.is_null())
-    })
+    unsafe {
+        if let (Some(manager), Some(key)) = (optional(manager), optional_bytes(key, key_size))
+            && !addr.is_null()
+            && let Some(address) = manager.peek(key, device_id)
+        {
+            addr.write(pointer(address));
+            return address != 0;
+        }
+        search(manager, key, key_size, device_id, addr)
+    }
 }
 
 /// Makes the `size` bytes at `addr` a variable. They stay the caller's: devreg never frees them.

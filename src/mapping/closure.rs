@@ -14,7 +14,7 @@ pub struct Closure {
     call: Call,
     destroy: Option<Destroy>,
     /// The host's bytes, which may include padding that it never wrote.
-    state: MaybeUninit<[*mut c_void; 4]>,
+    state: [MaybeUninit<*mut c_void>; 4],
 }
 
 // SAFETY: `DevregUnmapClosure` requires that any thread may run and destroy a closure.
@@ -24,7 +24,7 @@ impl Closure {
     /// # Safety
     /// The arguments keep `DevregUnmapClosure`'s contract.
     #[inline]
-    pub unsafe fn new(call: Call, destroy: Option<Destroy>, state: MaybeUninit<[*mut c_void; 4]>) -> Self {
+    pub unsafe fn new(call: Call, destroy: Option<Destroy>, state: [MaybeUninit<*mut c_void>; 4]) -> Self {
         Self { call, destroy, state }
     }
 
@@ -41,10 +41,16 @@ impl Closure {
 impl Drop for Closure {
     #[inline]
     fn drop(&mut self) {
-        if let Some(destroy) = self.destroy {
+        #[cold]
+        fn run(destroy: Destroy, mut state: [MaybeUninit<*mut c_void>; 4]) {
             let _uncancellable = Uncancellable::begin();
             // SAFETY: the promise made to `new`; this is the only call.
-            unsafe { destroy(self.state.as_mut_ptr().cast()) }
+            unsafe { destroy(state.as_mut_ptr().cast()) }
+        }
+        // The host gets a copy, so that a closure on its way into a table can stay in registers.
+        if let Some(destroy) = self.destroy {
+            let [a, b, c, d] = self.state;
+            run(destroy, [a, b, c, d]);
         }
     }
 }

@@ -1,17 +1,16 @@
 //! The memory map manager: what must run when a storage's mapping ends.
 
 mod closure;
-
-use std::collections::HashMap;
+mod entries;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use foldhash::fast::FixedState;
-
 use crate::error::{Error, Result, ensure, error};
-use crate::sync::{Enrolled, Locked, Monitor, Roster, Thread};
+use crate::sync::{Enrolled, Locked, Monitor, Roster, Thread, scatter};
 pub use closure::Closure;
+use entries::{Entries, Entry, Phase};
 
-const SHARDS: usize = 64;
+/// Enough that threads with their own storages seldom share a cache line.
+const SHARDS: usize = 512;
 
 static MANAGERS: Roster<State> = Roster::new();
 
@@ -19,26 +18,12 @@ static MANAGERS: Roster<State> = Roster::new();
 pub struct Manager(Enrolled<State>);
 
 pub struct State {
-    shards: [Shard; SHARDS],
+    shards: Box<[Shard]>,
     double_maps: AtomicU64,
 }
 
-#[repr(align(64))]
+#[repr(align(128))]
 struct Shard(Monitor<Entries>);
-
-type Entries = HashMap<usize, Entry, FixedState>;
-
-struct Entry {
-    stream: usize,
-    pointer: usize,
-    phase: Phase,
-}
-
-enum Phase {
-    Mapped(Closure),
-    /// That thread is running the closure.
-    Unmapping(Thread),
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mapping {
@@ -53,7 +38,7 @@ fn about(storage: usize) -> impl Fn(Error) -> Error {
 
 impl Manager {
     pub fn new() -> Self {
-        let shards = std::array::from_fn(|_| Shard(Monitor::new(Entries::default())));
+        let shards = (0..SHARDS).map(|_| Shard(Monitor::new(Entries::default()))).collect();
         Self(MANAGERS.enrol(State { shards, double_maps: AtomicU64::new(0) }))
     }
 
@@ -75,14 +60,14 @@ impl std::ops::Deref for Manager {
 impl State {
     #[inline]
     fn shard(&self, storage: usize) -> &Monitor<Entries> {
-        &self.shards[storage.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SHARDS.ilog2())].0
+        &self.shards[scatter(storage) >> (usize::BITS - SHARDS.ilog2())].0
     }
 
     /// The storage's shard, once no unmap of that storage is running.
-    #[inline]
+    #[inline(always)]
     fn lock_idle(&self, storage: usize) -> Result<Locked<'_, Entries>> {
         let mut entries = self.shard(storage).lock();
-        while let Some(&Entry { phase: Phase::Unmapping(thread), .. }) = entries.get(&storage) {
+        while let Some(&mut Entry { phase: Phase::Unmapping(thread), .. }) = entries.get(storage) {
             entries = entries.wait_for(thread).map_err(about(storage))?;
         }
         Ok(entries)
@@ -91,33 +76,36 @@ impl State {
     /// A second map of a storage replaces the first, whose closure is dropped and never run. Refusing would
     /// be worse: a storage that was destroyed while mapped would bar its address for good.
     #[inline]
-    pub fn map(&self, Mapping { storage, stream, pointer }: Mapping, closure: Closure) -> Result<()> {
-        let mut entries = self.lock_idle(storage)?;
-        entries.try_reserve(1)?;
-        let replaced = entries.insert(storage, Entry { stream, pointer, phase: Phase::Mapped(closure) });
-        drop(entries);
-        if let Some(old) = replaced {
-            self.double_maps.fetch_add(1, Ordering::Relaxed);
-            crate::log::warn(format_args!(
-                "storage {storage:#x} was mapped again while mapped at {:#x}",
-                old.pointer
-            ));
+    pub fn map(&self, mapping: Mapping, closure: Closure) -> Result<()> {
+        let mut entries = self.lock_idle(mapping.storage)?;
+        if let Some(entry) = entries.get(mapping.storage) {
+            let replaced = std::mem::replace(entry, Entry { mapping, phase: Phase::Mapped(closure) });
+            drop(entries);
+            self.report_double_map(replaced.mapping);
+        } else {
+            entries.reserve()?;
+            entries.add(Entry { mapping, phase: Phase::Mapped(closure) });
         }
         Ok(())
+    }
+
+    #[cold]
+    fn report_double_map(&self, Mapping { storage, pointer, .. }: Mapping) {
+        self.double_maps.fetch_add(1, Ordering::Relaxed);
+        crate::log::warn(format_args!("storage {storage:#x} was mapped again while mapped at {pointer:#x}"));
     }
 
     /// Runs the mapping's closure, and forgets the mapping only if that succeeds.
     #[inline]
     pub fn unmap(&self, Mapping { storage, stream, pointer }: Mapping, argument: usize) -> Result<()> {
         let mut entries = self.lock_idle(storage)?;
-        let entry = entries
-            .get_mut(&storage)
-            .ok_or_else(|| error!(NotFound, "storage {storage:#x} is not mapped"))?;
+        let entry =
+            entries.get(storage).ok_or_else(|| error!(NotFound, "storage {storage:#x} is not mapped"))?;
+        let mapped = entry.mapping.pointer;
         ensure!(
-            entry.pointer == pointer,
+            mapped == pointer,
             NotFound,
-            "storage {storage:#x} is mapped at {:#x}, not at {pointer:#x}",
-            entry.pointer
+            "storage {storage:#x} is mapped at {mapped:#x}, not at {pointer:#x}"
         );
         let Phase::Mapped(mut closure) =
             std::mem::replace(&mut entry.phase, Phase::Unmapping(Thread::current()))
@@ -130,8 +118,8 @@ impl State {
 
         let mut entries = self.shard(storage).lock();
         if code == 0 {
-            entries.remove(&storage);
-        } else if let Some(entry) = entries.get_mut(&storage) {
+            entries.remove(storage);
+        } else if let Some(entry) = entries.get(storage) {
             entry.phase = Phase::Mapped(closure);
         }
         entries.wake();
@@ -143,12 +131,7 @@ impl State {
     pub fn mappings(&self) -> Vec<Mapping> {
         let mut mappings = Vec::new();
         for Shard(shard) in &self.shards {
-            let entries = shard.lock();
-            mappings.extend(entries.iter().map(|(&storage, entry)| Mapping {
-                storage,
-                stream: entry.stream,
-                pointer: entry.pointer,
-            }));
+            mappings.extend(shard.lock().mappings());
         }
         mappings.sort_unstable();
         mappings

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use foldhash::fast::FixedState;
 
 use crate::error::{Result, ensure};
-use crate::sync::WordTable;
+use crate::sync::{WordTable, scatter};
 pub use ranges::Range;
 use ranges::Ranges;
 
@@ -25,7 +25,7 @@ type Owners = HashMap<usize, HashSet<usize, FixedState>, FixedState>;
 impl Registry {
     const fn new() -> Self {
         Self {
-            pointers: WordTable::new(64, HashMap::with_hasher(FixedState::with_seed(0))),
+            pointers: WordTable::new(HashMap::with_hasher(FixedState::with_seed(0))),
             ranges: Ranges::new(),
         }
     }
@@ -33,21 +33,21 @@ impl Registry {
     /// The owner of exactly this pointer, or 0.
     #[inline(always)]
     pub fn find(&self, pointer: usize) -> usize {
-        self.pointers.get(pointer)
+        self.pointers.get(scatter(pointer))
     }
 
     /// The last registration wins. Owner 0 makes the pointer unknown.
     pub fn register(&self, pointer: usize, owner: usize) -> Result<()> {
         let mut table = self.pointers.lock();
         let previous = if owner == 0 {
-            table.remove(pointer)
+            table.remove(scatter(pointer))
         } else {
             table.reserve(1)?;
             table.state().try_reserve(1)?;
             let owned = table.state().entry(owner).or_default();
             owned.try_reserve(1)?;
             owned.insert(pointer);
-            table.insert(pointer, owner)?
+            table.insert(scatter(pointer), owner)?
         };
         if previous != owner
             && let Some(owned) = table.state().get_mut(&previous)
@@ -64,7 +64,7 @@ impl Registry {
     pub fn unregister(&self, owner: usize) {
         let mut table = self.pointers.lock();
         for pointer in table.state().remove(&owner).unwrap_or_default() {
-            table.remove(pointer);
+            table.remove(scatter(pointer));
         }
         drop(table);
         self.ranges.remove(owner, |_| true);

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::primitives::AtomicUsize;
 use super::turn::Turn;
 use super::word_table::{WordTable, Writer};
+use super::words::Words;
 use crate::error::{Result, ensure, error};
 
 pub const MAX_KEY_SIZE: usize = 1 << 20;
@@ -23,10 +24,19 @@ pub trait Published: Clone {
 
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
+    /// Must have well-spread top bits.
     pub hash: usize,
     /// Equal bytes in different scopes are different keys.
     pub scope: u32,
     pub bytes: &'a [u8],
+}
+
+impl<'a> Key<'a> {
+    /// A key that is hashed by its bytes.
+    #[inline(always)]
+    pub fn exact(scope: u32, bytes: &'a [u8]) -> Self {
+        Self { hash: Words::new(bytes).hash(scope), scope, bytes }
+    }
 }
 
 #[repr(C)] // what a reader needs comes first
@@ -61,37 +71,46 @@ struct Slot<V> {
 }
 
 pub struct OnceMap<V> {
-    /// From a hash to the address of the newest record with it.
+    /// From a hash to the address of the newest record with it. A record whose key has some other hash than
+    /// [`Key::exact`]'s is entered under that one too, if it is free.
     table: WordTable<Vec<Slot<V>>>,
 }
 
 impl<V: Published> OnceMap<V> {
     pub fn new() -> Self {
-        Self { table: WordTable::new(16, Vec::new()) }
+        Self { table: WordTable::new(Vec::new()) }
+    }
+
+    /// A shortcut to the record with these very bytes, which misses now and then. Makes no call.
+    #[inline(always)]
+    pub fn peek(&self, scope: u32, bytes: &[u8]) -> Option<&Record> {
+        let words = Words::new(bytes);
+        let record = self.record_at(self.table.peek(words.hash(scope))?)?;
+        (record.scope == scope && words.matches(&record.bytes)).then_some(record)
     }
 
     /// Takes no lock.
-    #[inline(always)]
+    #[inline]
     pub fn find(&self, key: Key<'_>, equal: impl Fn(&[u8], &[u8]) -> bool) -> Option<&Record> {
         self.find_from(self.table.get(key.hash), key, equal)
     }
 
-    #[inline(always)]
+    #[inline]
     fn find_from(
         &self,
-        mut address: usize,
+        address: usize,
         key: Key<'_>,
         equal: impl Fn(&[u8], &[u8]) -> bool,
     ) -> Option<&Record> {
-        // SAFETY: every address in the table or in a record is that of a record which the map owns, and
-        // the table's release and acquire order its construction before this read.
-        while let Some(record) = unsafe { std::ptr::with_exposed_provenance::<Record>(address).as_ref() } {
-            if record.scope == key.scope && equal(&record.bytes, key.bytes) {
-                return Some(record);
-            }
-            address = record.next;
-        }
-        None
+        std::iter::successors(self.record_at(address), |record| self.record_at(record.next))
+            .find(|record| record.scope == key.scope && equal(&record.bytes, key.bytes))
+    }
+
+    #[inline(always)]
+    fn record_at(&self, address: usize) -> Option<&Record> {
+        // SAFETY: `address` comes from the table or from a record, so it is 0 or that of a record which the
+        // map owns. The table's release and acquire order the record's construction before this read.
+        unsafe { std::ptr::with_exposed_provenance::<Record>(address).as_ref() }
     }
 
     /// Finds or adds the record for `key`. `equal` may be host code: it runs with no lock held.
@@ -162,6 +181,8 @@ impl<'a, V: Published> Entries<'a, V> {
             .try_reserve_exact(size)
             .map_err(|_| error!(OutOfMemory, "no host memory for a {size}-byte key"))?;
         bytes.extend_from_slice(key.bytes);
+        let exact_hash = Key::exact(key.scope, key.bytes).hash;
+        self.writer.reserve(1 + usize::from(exact_hash != key.hash))?;
         self.writer.state().try_reserve(1)?;
         let record = Arc::new(Record {
             word: AtomicUsize::new(0),
@@ -172,10 +193,14 @@ impl<'a, V: Published> Entries<'a, V> {
             index: self.writer.state().len(),
             creation: Turn::new(),
         });
-        self.writer.insert(key.hash, Arc::as_ptr(&record).expose_provenance())?;
-        // SAFETY: the record is this map's from the next line on, which has its room and cannot fail.
+        let address = Arc::as_ptr(&record).expose_provenance();
+        // SAFETY: the record is this map's from the next line on.
         let added = unsafe { Self::outliving_the_lock(&record) };
         self.writer.state().push(Slot { record, value: None });
+        self.writer.insert(key.hash, address)?;
+        if self.map.table.get(exact_hash) == 0 {
+            self.writer.insert(exact_hash, address)?;
+        }
         Ok(added)
     }
 

@@ -4,6 +4,9 @@ pub use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 pub use parking_lot::{Condvar, Mutex, MutexGuard};
 
+/// So many that the handful of keys in a usual registry all fit their first bucket.
+pub const FEWEST_BUCKETS: usize = 64;
+
 pub fn wait<'a, T>(condvar: &Condvar, mut guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
     condvar.wait(&mut guard);
     guard

@@ -1,5 +1,7 @@
 //! A hash table from words to non-zero words whose readers never write, lock or wait.
 //!
+//! A key's top bits pick its bucket, so keys are hashes or have been through `scatter`.
+//!
 //! Entries never move and leave no tombstones, so churn never rehashes. Only growth replaces the array of
 //! buckets. A reader may still be in the old one, so old arrays stay until the table is dropped; together
 //! they are smaller than the current one.
@@ -7,7 +9,7 @@
 use std::hint::select_unpredictable;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::primitives::{AtomicPtr, AtomicUsize, Mutex, MutexGuard, constant};
+use super::primitives::{AtomicPtr, AtomicUsize, FEWEST_BUCKETS, Mutex, MutexGuard, constant};
 use crate::error::Result;
 
 const SLOTS: usize = 3;
@@ -55,21 +57,13 @@ impl Bucket {
     }
 }
 
-/// Pointers differ in a few middle bits and often lie at even steps, which one multiplication can crowd.
-#[inline(always)]
-fn home(key: usize, shift: usize) -> usize {
-    const ODD: usize = 0x9e37_79b9_7f4a_7c15;
-    let product = key as u128 * ODD as u128;
-    (product as usize ^ (product >> 64) as usize).wrapping_mul(ODD) >> shift
-}
-
 fn shift_for(buckets: &[Bucket]) -> usize {
     (usize::BITS - buckets.len().ilog2()) as usize
 }
 
 /// Every bucket, in the order in which `key` tries them.
 fn path(buckets: &[Bucket], key: usize) -> impl Iterator<Item = &Bucket> {
-    let (before, after) = buckets.split_at(home(key, shift_for(buckets)));
+    let (before, after) = buckets.split_at(key >> shift_for(buckets));
     after.iter().chain(before)
 }
 
@@ -96,7 +90,6 @@ pub struct WordTable<S> {
 
 struct Storage<S> {
     arrays: Vec<Vec<Bucket>>,
-    fewest_buckets: usize,
     len: usize,
     state: S,
 }
@@ -104,11 +97,10 @@ struct Storage<S> {
 impl<S> WordTable<S> {
     constant! {
         /// Allocates nothing before the first insertion.
-        pub fn new(fewest_buckets: usize, state: S) -> Self {
-            assert!(fewest_buckets >= 2);
+        pub fn new(state: S) -> Self {
             Self {
                 current: AtomicPtr::new(std::ptr::null_mut()),
-                writers: Mutex::new(Storage { arrays: Vec::new(), fewest_buckets, len: 0, state }),
+                writers: Mutex::new(Storage { arrays: Vec::new(), len: 0, state }),
             }
         }
     }
@@ -116,18 +108,22 @@ impl<S> WordTable<S> {
     /// The value of `key`, or 0.
     #[inline(always)]
     pub fn get(&self, key: usize) -> usize {
-        let Some((buckets, shift)) = self.buckets() else { return 0 };
-        // SAFETY: a word shifted right by `shift` is less than the number of buckets.
-        let bucket = unsafe { buckets.get_unchecked(home(key, shift)) };
-        match bucket.try_get(key) {
-            Some(value) if value != 0 || bucket.overflow.load(Relaxed) == 0 => value,
-            _ => self.search(key),
-        }
+        self.peek(key).unwrap_or_else(|| self.search(key))
     }
 
+    /// [`Self::get`] if the key's first bucket settles it, as it nearly always does. Makes no call.
+    #[inline(always)]
+    pub fn peek(&self, key: usize) -> Option<usize> {
+        let Some((buckets, shift)) = self.buckets() else { return Some(0) };
+        // SAFETY: a word shifted right by `shift` is less than the number of buckets.
+        let bucket = unsafe { buckets.get_unchecked(key >> shift) };
+        bucket.try_get(key).filter(|&value| value != 0 || bucket.overflow.load(Relaxed) == 0)
+    }
+
+    /// "C" promises that it does not unwind, so an export can jump here instead of calling.
     #[cold]
     #[inline(never)]
-    fn search(&self, key: usize) -> usize {
+    extern "C" fn search(&self, key: usize) -> usize {
         let Some((buckets, _)) = self.buckets() else { return 0 };
         for bucket in path(buckets, key) {
             let value = loop {
@@ -145,11 +141,11 @@ impl<S> WordTable<S> {
     #[inline(always)]
     fn buckets(&self) -> Option<(&[Bucket], usize)> {
         let tagged = self.current.load(Acquire);
-        if tagged.is_null() {
-            return None;
-        }
         let shift = tagged.addr() & SHIFT_BITS;
         let first = tagged.map_addr(|address| address & !SHIFT_BITS);
+        if first.is_null() {
+            return None;
+        }
         // SAFETY: `reserve` published this array with this shift, and keeps it as long as `self` lives.
         Some((unsafe { std::slice::from_raw_parts(first, (usize::MAX >> shift) + 1) }, shift))
     }
@@ -179,7 +175,7 @@ impl<S> Writer<'_, S> {
         if wanted <= self.buckets().len() {
             return Ok(());
         }
-        let count = wanted.max(self.storage.fewest_buckets).next_power_of_two();
+        let count = wanted.max(FEWEST_BUCKETS).next_power_of_two();
         let mut grown = Vec::new();
         grown.try_reserve_exact(count)?;
         grown.resize_with(count, Bucket::default);

@@ -1,9 +1,6 @@
 //! One session's variables: allocated once, looked up without a lock.
 
-use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
-
-use foldhash::fast::FixedState;
 
 use super::heap::Heap;
 use super::ledger::Ledger;
@@ -23,13 +20,6 @@ pub struct State {
     pub ledger: Arc<Ledger>,
     /// The session that the pool made it for.
     pub session: Option<u64>,
-}
-
-#[inline(always)]
-fn key(name: &[u8], device: u32) -> Key<'_> {
-    let mut hasher = FixedState::with_seed(device.into()).build_hasher();
-    hasher.write(name);
-    Key { hash: hasher.finish() as usize, scope: device, bytes: name }
 }
 
 fn about(name: &[u8], device: u32) -> impl Fn(Error) -> Error {
@@ -86,9 +76,19 @@ impl Drop for Manager {
 
 impl State {
     /// The variable's address, or 0. Takes no lock.
-    #[inline(always)]
     pub fn address_of(&self, name: &[u8], device: u32) -> usize {
-        self.variables.find(key(name, device), <[u8]>::eq).map_or(0, Record::word)
+        self.variables.peek(device, name).or_else(|| self.find(name, device)).map_or(0, Record::word)
+    }
+
+    /// A shortcut to [`Self::address_of`] that needs no loop and no call, for the names that GE generates:
+    /// a prefix, a SHA-256 in hexadecimal and an offset.
+    #[inline(always)]
+    pub fn peek(&self, name: &[u8], device: u32) -> Option<usize> {
+        if name.len() / 16 == 4 { self.variables.peek(device, name).map(Record::word) } else { None }
+    }
+
+    fn find(&self, name: &[u8], device: u32) -> Option<&Record> {
+        self.variables.find(Key::exact(device, name), <[u8]>::eq)
     }
 
     fn get_or(
@@ -98,7 +98,7 @@ impl State {
         size: usize,
         create: impl FnOnce() -> Result<Variable>,
     ) -> Result<Arc<Variable>> {
-        let record = self.variables.record(key(name, device), <[u8]>::eq)?;
+        let record = self.variables.record(Key::exact(device, name), <[u8]>::eq)?;
         let variable = self.variables.get_or_create(record, || create().map(Arc::new))?;
         ensure!(variable.size == size, Conflict, "it has {} bytes, but {size} were asked for", variable.size);
         Ok(variable)
@@ -158,7 +158,7 @@ impl State {
     }
 
     pub fn release(&self, name: &[u8], device: u32) -> Result<()> {
-        let record = self.variables.find(key(name, device), <[u8]>::eq);
+        let record = self.find(name, device);
         let variable = record.and_then(|record| self.variables.lock().take(record));
         let variable = variable.ok_or_else(|| error!(NotFound, "there is no such variable"));
         variable.and_then(|variable| variable.dispose(Fate::Freed)).map_err(about(name, device))

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 
 // Callers may rely on the original including these.
 #include <mutex>
@@ -22,11 +23,62 @@ DEVREG_TRTLLM_BEGIN
 namespace kernels::jit {
 namespace devreg_detail {
 
+// Whole words at a time: clearing single bytes would stall the wider loads that follow.
+template <size_t Size, class Word, class... Narrower>
+void keepBits(char* bytes, char const* mask) {
+  if constexpr (Size >= sizeof(Word)) {
+    Word word, kept;
+    std::memcpy(&word, bytes, sizeof word);
+    std::memcpy(&kept, mask, sizeof kept);
+    word &= kept;
+    std::memcpy(bytes, &word, sizeof word);
+    keepBits<Size - sizeof word, Word, Narrower...>(bytes + sizeof word, mask + sizeof word);
+  } else if constexpr (Size > 0) {
+    keepBits<Size, Narrower...>(bytes, mask);
+  }
+}
+
+// Serializes a key, with zero for its padding if the compiler can find that. Equal keys then have equal
+// bytes, which makes blobs repeatable and lets lookups skip the host's hash.
+template <class Key>
+void write(Key const& key, void* out, size_t size) {
+#if defined(__GNUC__) && __GNUC__ >= 11
+  if constexpr (std::is_trivially_copyable_v<Key> && sizeof(Key) <= 256) {
+    struct Mask {
+      Mask() {
+        std::memset(bits, 0xFF, sizeof bits);
+        __builtin_clear_padding(reinterpret_cast<Key*>(bits));
+      }
+      alignas(Key) char bits[sizeof(Key)];
+    };
+    static Mask const mask;
+    using Block = uint64_t __attribute__((vector_size(16)));
+    Key copy = key;
+    keepBits<sizeof copy, Block, uint64_t, uint32_t, uint8_t>(reinterpret_cast<char*>(&copy), mask.bits);
+    copy.serialize(out, size);
+    return;
+  }
+#endif
+  key.serialize(out, size);
+}
+
+// Calls `use` with the serialized key, which is on the stack if it is small.
+template <class Key, class Use>
+[[gnu::flatten]] auto withBytes(Key const& key, Use use) {
+  size_t const size = key.getSerializationSize();
+  alignas(std::max_align_t) char small[256];
+  std::unique_ptr<char[]> const large(size > sizeof small ? new char[size] : nullptr);
+  char* const bytes = large ? large.get() : small;
+  std::memset(bytes, 0, size);
+  devreg_detail::write(key, bytes, size);
+  return use(::devreg::ByteView(bytes, size));
+}
+
 // devreg holds a key in its serialized form. These functions rebuild the key to hash or compare it.
 // They throw only on bytes that `normalize` has refused, or when memory runs out, and then miss.
 template <class Key, class Hash>
 struct KeyFunctions {
-  static size_t hash(void*, void const* key, size_t size) noexcept {
+  [[gnu::flatten]] static size_t hash(void*, void const* key, size_t size) noexcept {
     try {
       return Hash()(Key(key, size));
     } catch (...) {
@@ -34,7 +86,8 @@ struct KeyFunctions {
     }
   }
 
-  static bool equal(void*, void const* a, size_t aSize, void const* b, size_t bSize) noexcept {
+  [[gnu::flatten]] static bool equal(void*, void const* a, size_t aSize, void const* b,
+                                     size_t bSize) noexcept {
     try {
       return Key(a, aSize) == Key(b, bSize);
     } catch (...) {
@@ -46,23 +99,11 @@ struct KeyFunctions {
     return ::devreg::detail::Detour().run([&] {
       Key const key(bytes, size);
       size_t const capacity = std::exchange(*outSize, key.getSerializationSize());
-      if (*outSize <= capacity) key.serialize(out, *outSize);
+      if (*outSize <= capacity) devreg_detail::write(key, out, *outSize);
       return 0;
     });
   }
 };
-
-// Calls `use` with the serialized key, which is on the stack if it is small.
-template <class Key, class Use>
-auto withBytes(Key const& key, Use use) {
-  size_t const size = key.getSerializationSize();
-  alignas(std::max_align_t) char small[256];
-  std::unique_ptr<char[]> const large(size > sizeof small ? new char[size] : nullptr);
-  char* const bytes = large ? large.get() : small;
-  std::memset(bytes, 0, size);
-  key.serialize(bytes, size);
-  return use(::devreg::ByteView(bytes, size));
-}
 
 }  // namespace devreg_detail
 
@@ -131,11 +172,12 @@ class CubinObjRegistryTemplate {
   ::devreg::CubinRegistry const& devreg() const noexcept { return mRegistry; }
 
  private:
+  using Functions = devreg_detail::KeyFunctions<Key, Hash>;
+
   explicit CubinObjRegistryTemplate(::devreg::CubinRegistry registry) : mRegistry(std::move(registry)) {}
 
   template <class Construct>
   static ::devreg::CubinRegistry make(Construct construct) {
-    using Functions = devreg_detail::KeyFunctions<Key, Hash>;
     auto keyType = ::devreg::detail::sized<DevregKeyType>();
     keyType.hash = &Functions::hash;
     keyType.equal = &Functions::equal;
