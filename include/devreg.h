@@ -34,6 +34,12 @@
 // The version of this header, as `devreg_version` encodes it.
 #define DEVREG_VERSION (0 * 1000000 + 1 * 1000 + 0)
 
+// The size of each rank's signal pad, in bytes.
+#define DEVREG_SIGNAL_PAD_SIZE 2048
+
+// A multicast flag: if multicast cannot be set up, log why and make a buffer with no multicast address.
+#define DEVREG_MULTICAST_ALLOW_UNICAST_ONLY 1
+
 // A launch flag: allow programmatic dependent launch (PDL).
 #define DEVREG_LAUNCH_PDL 1
 
@@ -60,6 +66,14 @@ typedef struct DevregLease DevregLease;
 // Storages, streams and mapped pointers are never dereferenced, and null is a value like any other.
 typedef struct DevregMapManager DevregMapManager;
 
+// One rank's view of memory on every GPU of a group, with a multicast address that writes to all of it.
+//
+// Create, suspend and resume are collective: every rank makes the same call. If it fails on one rank, all
+// undo their work and return the same status, code and message, which names that rank. The exceptions
+// are a failed all-gather, and the mistakes that keep a rank from calling it: a null pointer, a bad
+// `struct_size`, unknown flags, more than 1024 ranks, or two such calls on one buffer at once.
+typedef struct DevregMulticast DevregMulticast;
+
 // Variables by key and device. A key is up to 1 MiB of any bytes, NULs included.
 typedef struct DevregVarManager DevregVarManager;
 
@@ -79,6 +93,52 @@ typedef struct DevregMcastEntry {
   size_t size;
   void *owner;
 } DevregMcastEntry;
+
+// What a rank asks for. All ranks give the same `size`, `group_size` and `flags`.
+typedef struct DevregMulticastOptions {
+  size_t struct_size;
+  // Required. The bytes in each rank's buffer, at most 2^46.
+  size_t size;
+  // Required. The number of ranks, at most 1024.
+  uint32_t group_size;
+  // This rank's place in the all-gather.
+  uint32_t rank;
+  // This rank's GPU, which no other rank may use.
+  uint32_t device_id;
+  // How long to keep trying when the fabric manager is not ready or a rank's socket is full.
+  // Default: 30000.
+  uint32_t timeout_ms;
+  // What the multicast registry gives for the buffer's pointers. Default: the buffer's handle.
+  void *owner;
+  // If all ranks have the same, they share memory by file descriptors; otherwise by fabric handles.
+  // Default: the same for processes with one kernel and one network namespace.
+  uint64_t host_id;
+  uint64_t flags;
+} DevregMulticastOptions;
+
+// Sends the `size` bytes at `send` to every rank, and stores each rank's at `receive + rank * size`, as
+// `MPI_Allgather` does. Both are host memory. It is only called during the call that it is passed to.
+//
+// devreg waits for other ranks nowhere else, so a dead rank is noticed when this function fails.
+typedef int32_t (*DevregAllGather)(void *context, const void *send, void *receive, size_t size);
+
+// A buffer's device pointers, for this rank's GPU. None changes, and the arrays live as long as the buffer.
+typedef struct DevregMulticastInfo {
+  size_t struct_size;
+  size_t size;
+  uint32_t group_size;
+  uint32_t rank;
+  // For `multimem` instructions only. Null in a unicast-only buffer.
+  void *multicast_ptr;
+  // The signal pads' multicast address, or null likewise.
+  void *multicast_signal_pad;
+  // Host arrays, with one pointer for each rank.
+  void *const *unicast_ptrs;
+  void *const *signal_pads;
+  // The same arrays in device memory.
+  void **unicast_ptrs_dev;
+  void **signal_pads_dev;
+} DevregMulticastInfo;
 
 // The names that initializing looks for in an image. The defaults are TensorRT-LLM's.
 typedef struct DevregCubinOptions {
@@ -318,6 +378,48 @@ void *devreg_mcast_find_range(const void *ptr, size_t *offset);
 // Lists the registered pointers and ranges, by address.
 DevregStatus devreg_mcast_list(int32_t (*visit)(void *context, const struct DevregMcastEntry *entry),
                                void *context);
+
+// Collectively allocates a buffer and a zeroed signal pad on every rank's GPU, and maps them all on each.
+// The buffer's contents are undefined. Needs no current context, and leaves a stream capture intact.
+//
+// Each buffer and signal pad pointer, unicast and multicast, enters the multicast registry, and so does
+// the range from each buffer to the end of its pad.
+// Fails with `DEVREG_INVALID_ARGUMENT`, `DEVREG_UNAVAILABLE`, `DEVREG_OUT_OF_MEMORY`,
+// `DEVREG_DRIVER_ERROR`, `DEVREG_CALLBACK_FAILED`, or `DEVREG_CONFLICT` if the ranks are in different calls.
+DevregStatus devreg_multicast_create(const struct DevregMulticastOptions *options,
+                                     DevregAllGather all_gather,
+                                     void *context,
+                                     struct DevregMulticast **buffer);
+
+// Waits for the work on this rank's GPU, takes the buffer out of the multicast registry and frees this
+// rank's share. Not collective. A failure is logged, and the rest is still freed.
+//
+// That wait is not allowed while a stream of the GPU is being captured.
+void devreg_multicast_destroy(struct DevregMulticast *buffer);
+
+// Collectively waits for the work on every rank's GPU, as destroy does, then gives the memory back.
+// The addresses, the device arrays and the registry's entries stay, so captured graphs stay valid.
+//
+// Fails as create does, or with `DEVREG_CONFLICT` if it is suspended already. Nothing changes then.
+// Once all ranks are idle it cannot fail: an error in giving the memory back is logged.
+DevregStatus devreg_multicast_suspend(const struct DevregMulticast *buffer,
+                                      DevregAllGather all_gather,
+                                      void *context);
+
+// Collectively puts new memory behind a suspended buffer's addresses. The contents are undefined, and the
+// signal pads are zero. A buffer that had a multicast address never falls back to unicast here.
+//
+// Fails as create does, or with `DEVREG_CONFLICT` if it is not suspended. It can then be tried again.
+DevregStatus devreg_multicast_resume(const struct DevregMulticast *buffer,
+                                     DevregAllGather all_gather,
+                                     void *context);
+
+// Whether the buffer's addresses have no memory behind them. Takes no lock.
+bool devreg_multicast_is_suspended(const struct DevregMulticast *buffer);
+
+// Fills `info`. Takes no lock.
+DevregStatus devreg_multicast_get_info(const struct DevregMulticast *buffer,
+                                       struct DevregMulticastInfo *info);
 
 // Makes a cubin from a copy of `image`, which is not checked before `CubinObj_initialize`.
 // `options` may be null.

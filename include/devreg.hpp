@@ -8,6 +8,7 @@
 #include "devreg/cubin.hpp"
 #include "devreg/mapping.hpp"
 #include "devreg/mcast.hpp"
+#include "devreg/multicast.hpp"
 #include "devreg/var.hpp"
 
 #endif

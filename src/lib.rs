@@ -13,6 +13,7 @@ pub mod image;
 mod log;
 mod mapping;
 mod mcast;
+mod multicast;
 #[allow(unsafe_code)]
 mod process;
 mod state;

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use cudarc::driver::sys::{CUcontext, CUdevice, CUstream, CUstreamCaptureMode};
@@ -102,12 +103,21 @@ impl Current<'_> {
         unsafe { driver.cuCtxPushCurrent_v2(context) }?;
         Ok(Self(driver, PhantomData))
     }
+
+    /// Like dropping, but returns a failure instead of logging it.
+    pub fn end(self) -> Result<()> {
+        ManuallyDrop::new(self).pop()
+    }
+
+    fn pop(&mut self) -> Result<()> {
+        // SAFETY: this pops what `push` pushed, on the same thread.
+        unsafe { self.0.cuCtxPopCurrent_v2(&mut ptr::null_mut()) }
+    }
 }
 
 impl Drop for Current<'_> {
     fn drop(&mut self) {
-        // SAFETY: this pops what `push` pushed, on the same thread.
-        self.0.warn_unless_released(unsafe { self.0.cuCtxPopCurrent_v2(&mut ptr::null_mut()) });
+        self.0.warn_unless_released(self.pop());
     }
 }
 
@@ -127,12 +137,20 @@ impl RelaxedCapture {
         unsafe { driver.cuThreadExchangeStreamCaptureMode((&raw mut mode).cast()) }?;
         Ok(Self { driver, mode, on_this_thread: PhantomData })
     }
+
+    /// Like dropping, but returns a failure instead of logging it.
+    pub fn end(self) -> Result<()> {
+        ManuallyDrop::new(self).restore()
+    }
+
+    fn restore(&mut self) -> Result<()> {
+        // SAFETY: `mode` is what the driver gave to `begin`.
+        unsafe { self.driver.cuThreadExchangeStreamCaptureMode((&raw mut self.mode).cast()) }
+    }
 }
 
 impl Drop for RelaxedCapture {
     fn drop(&mut self) {
-        // SAFETY: `mode` is what the driver gave to `begin`.
-        let restored = unsafe { self.driver.cuThreadExchangeStreamCaptureMode((&raw mut self.mode).cast()) };
-        self.driver.warn_unless_released(restored);
+        self.driver.warn_unless_released(self.restore());
     }
 }

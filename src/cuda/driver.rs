@@ -61,12 +61,15 @@ driver_calls! {
     cuInit(flags: c_uint);
     cuDeviceGetCount(count: *mut c_int);
     cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+    cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
+    cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice);
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     cuDevicePrimaryCtxRelease_v2(device: CUdevice);
     cuCtxGetCurrent(context: *mut CUcontext);
     cuCtxGetDevice(device: *mut CUdevice);
     cuCtxPushCurrent_v2(context: CUcontext);
     cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuCtxSynchronize();
     cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode);
     cuStreamCreate(stream: *mut CUstream, flags: c_uint);
     cuStreamDestroy_v2(stream: CUstream);
@@ -75,6 +78,30 @@ driver_calls! {
     cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
     cuMemFree_v2(address: CUdeviceptr);
     cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, size: usize, stream: CUstream);
+    cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, size: usize, stream: CUstream);
+    cuMemGetAllocationGranularity(size: *mut usize, properties: *const CUmemAllocationProp,
+        kind: CUmemAllocationGranularity_flags);
+    cuMemCreate(handle: *mut CUmemGenericAllocationHandle, size: usize,
+        properties: *const CUmemAllocationProp, flags: u64);
+    cuMemRelease(handle: CUmemGenericAllocationHandle);
+    cuMemExportToShareableHandle(shareable: *mut c_void, handle: CUmemGenericAllocationHandle,
+        kind: CUmemAllocationHandleType, flags: u64);
+    cuMemImportFromShareableHandle(handle: *mut CUmemGenericAllocationHandle, shareable: *mut c_void,
+        kind: CUmemAllocationHandleType);
+    cuMemAddressReserve(address: *mut CUdeviceptr, size: usize, alignment: usize, hint: CUdeviceptr,
+        flags: u64);
+    cuMemAddressFree(address: CUdeviceptr, size: usize);
+    cuMemMap(address: CUdeviceptr, size: usize, offset: usize, handle: CUmemGenericAllocationHandle,
+        flags: u64);
+    cuMemUnmap(address: CUdeviceptr, size: usize);
+    cuMemSetAccess(address: CUdeviceptr, size: usize, access: *const CUmemAccessDesc, count: usize);
+    cuMulticastGetGranularity(size: *mut usize, properties: *const CUmulticastObjectProp,
+        kind: CUmulticastGranularity_flags);
+    cuMulticastCreate(handle: *mut CUmemGenericAllocationHandle, properties: *const CUmulticastObjectProp);
+    cuMulticastAddDevice(multicast: CUmemGenericAllocationHandle, device: CUdevice);
+    cuMulticastBindMem(multicast: CUmemGenericAllocationHandle, offset: usize,
+        memory: CUmemGenericAllocationHandle, memory_offset: usize, size: usize, flags: u64);
+    cuMulticastUnbind(multicast: CUmemGenericAllocationHandle, device: CUdevice, offset: usize, size: usize);
     cuLibraryLoadData(library: *mut CUlibrary, image: *const c_void, jit_options: *mut CUjit_option,
         jit_values: *mut *mut c_void, jit_count: c_uint, options: *mut CUlibraryOption, values: *mut *mut c_void,
         count: c_uint);

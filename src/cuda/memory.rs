@@ -1,7 +1,7 @@
 //! Plain device memory.
 
-use super::Driver;
 use super::context::{PrimaryContext, RelaxedCapture};
+use super::{Driver, Gpu};
 use crate::error::Result;
 
 /// An allocation in a device's primary context. Dropping it leaks; [`Self::free`] reports how freeing went.
@@ -37,5 +37,40 @@ impl DeviceMemory {
         let freed =
             context.make_current().and_then(|_current| unsafe { self.driver.cuMemFree_v2(self.address) });
         self.driver.released(freed)
+    }
+}
+
+/// An array of device pointers, on the host and on the GPU.
+pub struct PointerTable {
+    gpu: Gpu,
+    address: u64,
+    on_host: Vec<usize>,
+}
+
+impl PointerTable {
+    /// Call it within [`Gpu::run`].
+    pub fn new(gpu: &Gpu, pointers: Vec<usize>) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: `address` is writable.
+        unsafe { gpu.driver.cuMemAlloc_v2(&mut address, size_of_val(pointers.as_slice())) }?;
+        let table = Self { gpu: gpu.clone(), address, on_host: pointers };
+        // SAFETY: the allocation has the size of the pointers.
+        unsafe { gpu.upload(address, bytemuck::cast_slice(&table.on_host)) }?;
+        Ok(table)
+    }
+
+    pub fn address(&self) -> usize {
+        self.address as usize
+    }
+
+    pub fn on_host(&self) -> &[usize] {
+        &self.on_host
+    }
+}
+
+impl Drop for PointerTable {
+    fn drop(&mut self) {
+        // SAFETY: the address came from `cuMemAlloc`.
+        self.gpu.give_back(|driver| unsafe { driver.cuMemFree_v2(self.address) });
     }
 }

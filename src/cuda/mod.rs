@@ -2,11 +2,16 @@
 
 mod context;
 mod driver;
+mod gpu;
 mod library;
 mod memory;
 mod shared_object;
+mod virtual_memory;
 
 pub use context::Device;
 pub use driver::Driver;
+pub(crate) use gpu::Gpu;
 pub use library::{Kernel, Launch, Library};
 pub use memory::DeviceMemory;
+pub(crate) use memory::PointerTable;
+pub(crate) use virtual_memory::{Binding, Handle, Mapping, Reservation, SYSTEM_NOT_READY, Sharing};

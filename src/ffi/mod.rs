@@ -14,6 +14,8 @@ mod library;
 
 mod mcast;
 
+mod multicast;
+
 mod cubin;
 
 mod cubin_registry;

@@ -70,6 +70,11 @@ impl Registry {
         self.ranges.remove(owner, |_| true);
     }
 
+    /// Drops those of the owner's ranges that begin at one of `starts`.
+    pub fn unregister_ranges(&self, owner: usize, starts: &[usize]) {
+        self.ranges.remove(owner, |start| starts.contains(&start));
+    }
+
     pub fn register_range(&self, start: usize, size: usize, owner: usize) -> Result<()> {
         ensure!(owner != 0, InvalidArgument, "owner is null");
         ensure!(size != 0, InvalidArgument, "the range at {start:#x} is empty");

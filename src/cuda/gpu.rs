@@ -1,0 +1,91 @@
+//! One GPU, held through its primary context.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUdevice, CUdevice_attribute, CUstream_flags, CUuuid};
+
+use super::Driver;
+use super::context::{PrimaryContext, RelaxedCapture};
+use crate::error::Result;
+
+/// Every resource keeps a clone, because the last release of a primary context destroys what is in it.
+#[derive(Clone)]
+pub struct Gpu {
+    pub(super) driver: &'static Driver,
+    pub(super) device: CUdevice,
+    context: Arc<PrimaryContext>,
+}
+
+impl Gpu {
+    pub fn open(ordinal: u32) -> Result<Self> {
+        let driver = Driver::get()?;
+        let device = driver.device(ordinal)?;
+        let relaxed = RelaxedCapture::begin(driver)?;
+        let context = Arc::new(PrimaryContext::retain(driver, device)?);
+        relaxed.end()?;
+        Ok(Self { driver, device: device.0, context })
+    }
+
+    /// Runs `work` with this GPU's context current and without spoiling any stream capture, then puts the
+    /// thread's state back.
+    pub fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let relaxed = RelaxedCapture::begin(self.driver)?;
+        let current = self.context.make_current()?;
+        let value = work()?;
+        current.end()?;
+        relaxed.end()?;
+        Ok(value)
+    }
+
+    /// [`Self::run`] for a destructor: `release` is tried whatever else fails, and a failure is logged.
+    pub(super) fn give_back(&self, release: impl FnOnce(&Driver) -> Result<()>) {
+        let relaxed = RelaxedCapture::begin(self.driver);
+        let current = self.context.make_current();
+        let released = release(self.driver);
+        // The logger is the host's code, so it gets the host's context.
+        drop((current, relaxed));
+        self.driver.warn_unless_released(released);
+    }
+
+    /// Waits for all work in the context.
+    pub fn drain(&self) -> Result<()> {
+        // SAFETY: the call takes no arguments.
+        self.run(|| unsafe { self.driver.cuCtxSynchronize() })
+    }
+
+    pub fn drain_or_warn(&self) {
+        self.driver.warn_unless_released(self.drain());
+    }
+
+    /// Differs between GPUs even across hosts.
+    pub fn uuid(&self) -> Result<[u64; 2]> {
+        let mut uuid = CUuuid { bytes: [0; 16] };
+        // SAFETY: `uuid` is writable.
+        unsafe { self.driver.cuDeviceGetUuid_v2(&mut uuid, self.device) }?;
+        Ok(bytemuck::cast(uuid.bytes))
+    }
+
+    pub fn supports_multicast(&self) -> Result<bool> {
+        let (mut value, attribute) = (0, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED);
+        // SAFETY: `value` is writable.
+        unsafe { self.driver.cuDeviceGetAttribute(&mut value, attribute, self.device) }?;
+        Ok(value != 0)
+    }
+
+    /// Copies `bytes` to the GPU and waits until they are there. Call it within [`Self::run`].
+    ///
+    /// # Safety
+    /// The caller owns that many bytes of device memory at `address`.
+    pub(super) unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        let (driver, mut stream) = (self.driver, null_mut());
+        // SAFETY: the caller's promise. Pageable memory is read before the copy returns.
+        unsafe {
+            // A stream of our own: the default one would wait for the host's work, and spoil its captures.
+            driver.cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)?;
+            let copied = driver.cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream);
+            let synchronized = driver.cuStreamSynchronize(stream);
+            copied.and(synchronized).and(driver.cuStreamDestroy_v2(stream))
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Virtual memory and multicast objects. Each value holds what must outlive it, so no order of drops can
+//! break the driver's rules. Call the methods within [`Gpu::run`].
+
+use std::ffi::{c_int, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::Arc;
+
+use cudarc::driver::sys::*;
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use super::Gpu;
+use crate::error::{Result, ensure, error};
+
+/// What binding gives while the fabric manager is busy.
+pub const SYSTEM_NOT_READY: i32 = CUresult::CUDA_ERROR_SYSTEM_NOT_READY as i32;
+
+/// How a handle reaches other processes.
+#[derive(Clone, Copy)]
+pub enum Sharing {
+    Descriptor,
+    Fabric,
+}
+
+impl Sharing {
+    fn handle_type(self) -> CUmemAllocationHandleType {
+        match self {
+            Self::Descriptor => CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+            Self::Fabric => CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_FABRIC,
+        }
+    }
+
+    fn multicast_properties(self, devices: u32, size: usize) -> CUmulticastObjectProp {
+        CUmulticastObjectProp {
+            numDevices: devices,
+            size,
+            handleTypes: self.handle_type().0.into(),
+            flags: 0,
+        }
+    }
+}
+
+pub type FabricHandle = [u64; 8];
+const _: () = assert!(size_of::<FabricHandle>() == size_of::<CUmemFabricHandle>());
+
+impl Gpu {
+    pub fn allocation_granularity(&self, sharing: Sharing) -> Result<usize> {
+        let (mut size, kind) = (0, CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+        // SAFETY: `size` is writable.
+        unsafe {
+            self.driver.cuMemGetAllocationGranularity(&mut size, &self.memory_properties(sharing), kind)
+        }?;
+        Ok(size)
+    }
+
+    pub fn multicast_granularity(&self, devices: u32, size: usize, sharing: Sharing) -> Result<usize> {
+        let properties = sharing.multicast_properties(devices, size);
+        let (mut size, kind) = (0, CUmulticastGranularity_flags::CU_MULTICAST_GRANULARITY_RECOMMENDED);
+        // SAFETY: `size` is writable.
+        unsafe { self.driver.cuMulticastGetGranularity(&mut size, &properties, kind) }?;
+        Ok(size)
+    }
+
+    pub fn create_memory(&self, size: usize, sharing: Sharing) -> Result<Handle> {
+        // SAFETY: `handle` is writable.
+        self.new_handle(|handle| unsafe {
+            self.driver.cuMemCreate(handle, size, &self.memory_properties(sharing), 0)
+        })
+    }
+
+    pub fn create_multicast(&self, devices: u32, size: usize, sharing: Sharing) -> Result<Handle> {
+        let properties = sharing.multicast_properties(devices, size);
+        // SAFETY: `handle` is writable.
+        self.new_handle(|handle| unsafe { self.driver.cuMulticastCreate(handle, &properties) })
+    }
+
+    pub fn import_descriptor(&self, descriptor: BorrowedFd<'_>) -> Result<Handle> {
+        let (value, kind) =
+            (descriptor.as_raw_fd() as usize as *mut c_void, Sharing::Descriptor.handle_type());
+        // SAFETY: the driver takes a descriptor as the pointer's value, and does not close it.
+        self.new_handle(|handle| unsafe { self.driver.cuMemImportFromShareableHandle(handle, value, kind) })
+    }
+
+    pub fn import_fabric(&self, mut exported: FabricHandle) -> Result<Handle> {
+        let (address, kind) = ((&raw mut exported).cast(), Sharing::Fabric.handle_type());
+        // SAFETY: the driver takes a fabric handle by address.
+        self.new_handle(|handle| unsafe { self.driver.cuMemImportFromShareableHandle(handle, address, kind) })
+    }
+
+    pub fn reserve(&self, size: usize, alignment: usize) -> Result<Arc<Reservation>> {
+        let mut address = 0;
+        // SAFETY: `address` is writable.
+        unsafe { self.driver.cuMemAddressReserve(&mut address, size, alignment, 0, 0) }?;
+        Ok(Arc::new(Reservation { gpu: self.clone(), address, size }))
+    }
+
+    fn new_handle(
+        &self,
+        make: impl FnOnce(&mut CUmemGenericAllocationHandle) -> Result<()>,
+    ) -> Result<Handle> {
+        let mut raw = 0;
+        make(&mut raw)?;
+        Ok(Handle { gpu: self.clone(), raw, released: false })
+    }
+
+    fn location(&self) -> CUmemLocation {
+        let id = CUmemLocation_st__bindgen_ty_1 { id: self.device };
+        CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, __bindgen_anon_1: id }
+    }
+
+    fn memory_properties(&self, sharing: Sharing) -> CUmemAllocationProp {
+        CUmemAllocationProp {
+            type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+            requestedHandleTypes: sharing.handle_type(),
+            location: self.location(),
+            // SAFETY: zero is a valid value of every field, and the default of the remaining ones.
+            ..unsafe { std::mem::zeroed() }
+        }
+    }
+}
+
+/// Physical memory or a multicast object, this process's or another's.
+pub struct Handle {
+    gpu: Gpu,
+    raw: CUmemGenericAllocationHandle,
+    released: bool,
+}
+
+impl Handle {
+    pub fn export_descriptor(&self) -> Result<OwnedFd> {
+        let (mut raw, kind): (c_int, _) = (-1, Sharing::Descriptor.handle_type());
+        // SAFETY: the driver writes a new descriptor, which is ours to close.
+        let descriptor = unsafe {
+            self.gpu.driver.cuMemExportToShareableHandle((&raw mut raw).cast(), self.raw, kind, 0)?;
+            OwnedFd::from_raw_fd(raw)
+        };
+        // A program that the host starts must not keep the memory alive.
+        fcntl_setfd(&descriptor, FdFlags::CLOEXEC)
+            .map_err(|errno| error!(Unavailable, "fcntl failed: {errno}"))?;
+        Ok(descriptor)
+    }
+
+    pub fn export_fabric(&self) -> Result<FabricHandle> {
+        let (mut exported, kind) = (FabricHandle::default(), Sharing::Fabric.handle_type());
+        // SAFETY: `exported` has a fabric handle's size.
+        unsafe {
+            self.gpu.driver.cuMemExportToShareableHandle((&raw mut exported).cast(), self.raw, kind, 0)
+        }?;
+        Ok(exported)
+    }
+
+    /// Makes this process's GPU a member of a multicast object, for as long as the object lives.
+    pub fn add_device(&self) -> Result<()> {
+        // SAFETY: the handle is live.
+        unsafe { self.gpu.driver.cuMulticastAddDevice(self.raw, self.gpu.device) }
+    }
+
+    /// Blocks, with no timeout, until every device has been added to this multicast object.
+    pub fn bind(self: &Arc<Self>, memory: &Arc<Self>, size: usize) -> Result<Binding> {
+        // SAFETY: both handles are live.
+        unsafe { self.gpu.driver.cuMulticastBindMem(self.raw, 0, memory.raw, 0, size, 0) }?;
+        Ok(Binding { multicast: Arc::clone(self), _memory: Arc::clone(memory), size })
+    }
+
+    /// Like dropping, but returns a failure instead of logging it.
+    pub fn release(mut self) -> Result<()> {
+        self.released = true;
+        // SAFETY: the handle is live, and `drop` will not release it again.
+        unsafe { self.gpu.driver.cuMemRelease(self.raw) }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if !self.released {
+            // SAFETY: the handle is live.
+            self.gpu.give_back(|driver| unsafe { driver.cuMemRelease(self.raw) });
+        }
+    }
+}
+
+/// This GPU's memory in a multicast object.
+pub struct Binding {
+    multicast: Arc<Handle>,
+    _memory: Arc<Handle>,
+    size: usize,
+}
+
+impl Drop for Binding {
+    fn drop(&mut self) {
+        let Handle { gpu, raw, .. } = &*self.multicast;
+        // SAFETY: these are the bind's device, offset and size, and both handles are still live.
+        gpu.give_back(|driver| unsafe { driver.cuMulticastUnbind(*raw, gpu.device, 0, self.size) });
+    }
+}
+
+/// A range of device addresses.
+pub struct Reservation {
+    gpu: Gpu,
+    address: CUdeviceptr,
+    size: usize,
+}
+
+impl Reservation {
+    pub fn address(&self) -> usize {
+        self.address as usize
+    }
+
+    /// Maps `handle` for this GPU to read and write. For a multicast object it blocks like [`Handle::bind`].
+    pub fn map(self: &Arc<Self>, offset: usize, size: usize, handle: Arc<Handle>) -> Result<Mapping> {
+        ensure!(offset + size <= self.size, Internal, "a mapping runs past its reservation");
+        let (driver, address) = (self.gpu.driver, self.address + offset as u64);
+        // SAFETY: the handle is live and the range is ours.
+        unsafe { driver.cuMemMap(address, size, 0, handle.raw, 0) }?;
+        let mapping = Mapping { handle, reservation: Arc::clone(self), address, size };
+        let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+        // SAFETY: the range is mapped, and there is one description.
+        unsafe {
+            driver.cuMemSetAccess(address, size, &CUmemAccessDesc { location: self.gpu.location(), flags }, 1)
+        }?;
+        Ok(mapping)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: this is the reserved range, and a mapping in it would be holding `self`.
+        self.gpu.give_back(|driver| unsafe { driver.cuMemAddressFree(self.address, self.size) });
+    }
+}
+
+pub struct Mapping {
+    handle: Arc<Handle>,
+    reservation: Arc<Reservation>,
+    address: CUdeviceptr,
+    size: usize,
+}
+
+impl Mapping {
+    pub fn handle(&self) -> &Arc<Handle> {
+        &self.handle
+    }
+
+    /// Returns once the bytes are on the GPU.
+    pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        ensure!(offset + bytes.len() <= self.size, Internal, "a write runs past its mapping");
+        // SAFETY: the range lies in this mapping.
+        unsafe { self.reservation.gpu.upload(self.address + offset as u64, bytes) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is exactly the mapped range.
+        self.reservation.gpu.give_back(|driver| unsafe { driver.cuMemUnmap(self.address, self.size) });
+    }
+}

@@ -1,0 +1,224 @@
+//! Multicast buffers: memory on every GPU of a group, and one address that writes to all of it.
+//!
+//! A collective call is a series of steps, each ending in a vote (see `vote`). Whatever a step makes is
+//! owned by a value that undoes it when dropped, so returning a failed vote's error is all the clean-up.
+
+mod backing;
+mod layout;
+mod mailbox;
+mod registration;
+mod team;
+mod vote;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::cuda::{Gpu, PointerTable, Reservation};
+use crate::error::{Kind, Result, ensure, error};
+use backing::Backing;
+use layout::Layout;
+pub use layout::SIGNAL_PAD_SIZE;
+use registration::Registration;
+use team::Team;
+pub use vote::AllGather;
+use vote::Group;
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub size: usize,
+    pub group_size: u32,
+    pub rank: u32,
+    pub device: u32,
+    /// 0 stands for the buffer's own address.
+    pub owner: usize,
+    pub allow_unicast_only: bool,
+    /// 0 to ask the kernel.
+    pub host_id: u64,
+    pub timeout: Duration,
+}
+
+impl Request {
+    /// Turns a failure to set up multicast into `None`, if the caller allows that. All ranks decide alike,
+    /// since they agree on both the error and the permission.
+    fn or_unicast_only<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error)
+                if self.allow_unicast_only
+                    && matches!(error.kind(), Kind::Driver | Kind::OutOfMemory | Kind::Unavailable) =>
+            {
+                crate::log::warn(error.about("the buffer has no multicast address"));
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+/// Vote topics. A buffer's id is mixed into the last two, so that ranks cannot confuse two buffers.
+const CREATE: u64 = 1 << 56;
+const SUSPEND: u64 = 2 << 56;
+const RESUME: u64 = 3 << 56;
+
+/// The fields are in the order in which they are undone.
+pub struct Buffer {
+    registration: Option<Registration>,
+    /// `None` while suspended. Locked for a whole collective call, and never waited for.
+    backing: Mutex<Option<Backing>>,
+    suspended: AtomicBool,
+    /// Every rank's buffer, then every rank's signal pad.
+    table: PointerTable,
+    multicast: Option<Arc<Reservation>>,
+    unicast: Arc<Reservation>,
+    gpu: Gpu,
+    layout: Layout,
+    request: Request,
+    id: u64,
+}
+
+impl Buffer {
+    pub fn create(request: Request, all_gather: AllGather<'_>) -> Result<Box<Self>> {
+        let group = Group::new(all_gather, request.rank, request.group_size, CREATE)?;
+        let gpu = Layout::check_size(request.size).and_then(|()| Gpu::open(request.device));
+        let mut team = Team::assemble(group, &request, gpu)?;
+        let (sharing, ranks) = (team.sharing, request.group_size as usize);
+        let id = team.largest(|_| Ok(mailbox::random()? as usize))? as u64;
+
+        let unicast_granularity = team.largest(|gpu| gpu.allocation_granularity(sharing))?;
+        let multicast_granularity = request.or_unicast_only(team.largest(|gpu| {
+            ensure!(ranks > 1, Unavailable, "multicast needs at least two ranks");
+            ensure!(
+                gpu.supports_multicast()?,
+                Unavailable,
+                "GPU {} does not support multicast",
+                request.device
+            );
+            let size = Layout::new(request.size, unicast_granularity).stride;
+            gpu.multicast_granularity(request.group_size, size, sharing)
+        }))?;
+        // Granularities are powers of two, so the largest satisfies them all.
+        let granularity = unicast_granularity.max(multicast_granularity.unwrap_or(0));
+        let layout = Layout::new(request.size, granularity);
+
+        let (table, mut multicast, unicast) = team.step(|gpu| {
+            let unicast = gpu.reserve(ranks * layout.stride, granularity)?;
+            let multicast =
+                multicast_granularity.map(|_| gpu.reserve(layout.stride, granularity)).transpose()?;
+            let buffers = (0..ranks).map(|rank| unicast.address() + rank * layout.stride);
+            let pads = buffers.clone().map(|buffer| buffer + layout.signal_pad_offset);
+            Ok((PointerTable::new(gpu, buffers.chain(pads).collect())?, multicast, unicast))
+        })?;
+        let mut backing = Backing::map_unicast(&mut team, layout, &unicast)?;
+        if let Some(address) = &multicast
+            && request.or_unicast_only(backing.map_multicast(&mut team, layout, address))?.is_none()
+        {
+            multicast = None;
+        }
+
+        let mut buffer = Box::new(Self {
+            registration: None,
+            backing: Mutex::new(Some(backing)),
+            suspended: AtomicBool::new(false),
+            table,
+            multicast,
+            unicast,
+            gpu: team.gpu,
+            layout,
+            request,
+            id,
+        });
+        let owner = if request.owner == 0 { (&raw const *buffer).addr() } else { request.owner };
+        let starts = buffer.buffers().on_host.iter().copied().chain(buffer.multicast_address()).collect();
+        buffer.registration = Some(team.group.agree(Registration::new(starts, layout, owner))?);
+        Ok(buffer)
+    }
+
+    /// Gives the memory back and keeps the addresses.
+    pub fn suspend(&self, all_gather: AllGather<'_>) -> Result<()> {
+        let mut slot = self.begin_collective()?;
+        let idle = self.expect_suspended(false).and_then(|()| self.gpu.drain());
+        // Also a barrier: no rank unmaps while another's kernels may still write to it.
+        self.group(all_gather, SUSPEND)?.agree(idle)?;
+        self.suspended.store(true, Ordering::Release);
+        *slot = None;
+        Ok(())
+    }
+
+    /// Puts new memory behind the old addresses. The ranks meet afresh, as they may have moved meanwhile.
+    pub fn resume(&self, all_gather: AllGather<'_>) -> Result<()> {
+        let mut slot = self.begin_collective()?;
+        let gpu = self.expect_suspended(true).map(|()| self.gpu.clone());
+        let mut team = Team::assemble(self.group(all_gather, RESUME)?, &self.request, gpu)?;
+        let mut backing = Backing::map_unicast(&mut team, self.layout, &self.unicast)?;
+        if let Some(address) = &self.multicast {
+            backing.map_multicast(&mut team, self.layout, address)?;
+        }
+        *slot = Some(backing);
+        self.suspended.store(false, Ordering::Release);
+        Ok(())
+    }
+
+    fn begin_collective(&self) -> Result<MutexGuard<'_, Option<Backing>>> {
+        self.backing
+            .try_lock()
+            .ok_or_else(|| error!(Conflict, "another suspend or resume of the buffer is running"))
+    }
+
+    fn group<'a>(&self, all_gather: AllGather<'a>, call: u64) -> Result<Group<'a>> {
+        Group::new(all_gather, self.request.rank, self.request.group_size, call ^ self.id)
+    }
+
+    fn expect_suspended(&self, expected: bool) -> Result<()> {
+        let state = if expected { "not" } else { "already" };
+        ensure!(self.is_suspended() == expected, Conflict, "the buffer is {state} suspended");
+        Ok(())
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.suspended.load(Ordering::Acquire)
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn multicast_address(&self) -> Option<usize> {
+        self.multicast.as_deref().map(Reservation::address)
+    }
+
+    pub fn multicast_signal_pad(&self) -> Option<usize> {
+        self.multicast_address().map(|start| start + self.layout.signal_pad_offset)
+    }
+
+    pub fn buffers(&self) -> PerRank<'_> {
+        self.table_part(0)
+    }
+
+    pub fn signal_pads(&self) -> PerRank<'_> {
+        self.table_part(self.request.group_size as usize)
+    }
+
+    fn table_part(&self, start: usize) -> PerRank<'_> {
+        PerRank {
+            on_host: &self.table.on_host()[start..][..self.request.group_size as usize],
+            on_device: self.table.address() + start * size_of::<usize>(),
+        }
+    }
+}
+
+/// One pointer for each rank, and the address of the same array on the GPU.
+pub struct PerRank<'a> {
+    pub on_host: &'a [usize],
+    pub on_device: usize,
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // A buffer that was never handed out has no work queued on it.
+        if self.registration.is_some() {
+            self.gpu.drain_or_warn();
+        }
+    }
+}
