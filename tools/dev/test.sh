@@ -5,3 +5,5 @@ cargo test --locked --quiet --all-features
 configure build/test
 build build/test
 ctest --test-dir build/test --parallel "$jobs" --output-on-failure --no-tests=error "$@"
+# ctest names the skipped tests, but keeps their reasons in its log.
+sed -n '/: Skipped$/{n;s/^/skipped: /p}' build/test/Testing/Temporary/LastTest.log | sort | uniq -c

@@ -107,6 +107,15 @@ CUresult cuMemFree(CUdeviceptr address) {
   });
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return call(__func__, [&] {
+    require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "the double does not know this attribute");
+    const Allocation* allocation = allocation_around(address, 1);
+    if (!allocation) refuse(CUDA_ERROR_INVALID_VALUE);
+    output(static_cast<int*>(value)) = allocation->device;
+  });
+}
+
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
   return call(__func__, [&] {
     forbid_during_capture();

@@ -1,0 +1,79 @@
+// What the hardware tests share. They open the driver as devreg does, so they start on any machine, and do
+// their work in child processes, so that each has a driver of its own.
+#pragma once
+
+#include <cuda.h>
+#include <gtest/gtest.h>
+
+#include <devreg.hpp>
+
+#include "support/ranks/ranks.h"
+
+namespace hardware {
+
+void* driver_symbol(const char* name);
+
+// Calls the driver, and throws if it fails.
+#define CU(function, ...) ::hardware::call(&CU_SYMBOL(function), #function, __VA_ARGS__)
+#define CU_SYMBOL(function) (*reinterpret_cast<decltype(&function)>(::hardware::driver_symbol(#function)))
+
+template <class Function, class... Arguments>
+void call(Function function, const char* name, Arguments... arguments) {
+  const CUresult result = function(arguments...);
+  if (result != CUDA_SUCCESS) throw std::runtime_error(name + (" returned " + std::to_string(result)));
+}
+
+struct Machine {
+  static constexpr int kMaxGpus = 16;
+  int gpus;
+  int sm[kMaxGpus];
+  bool multicast;  // on every GPU
+  char no_gpu_reason[256];
+};
+const Machine& machine();
+
+#define REQUIRE_GPUS(count)                                                                      \
+  if (::hardware::machine().gpus < (count))                                                      \
+  GTEST_SKIP() << "needs " << (count) << " GPU(s), found " << ::hardware::machine().gpus << ". " \
+               << ::hardware::machine().no_gpu_reason
+
+// Runs `body` in `count` processes with the driver started.
+void in_processes(int count, const std::function<void(const ranks::Rank&)>& body);
+
+// Surrounds each process's work. on_double.cpp and on_gpu.cpp each define it.
+void supervise(const std::function<void()>& work);
+
+std::string sample(const std::string& name);
+
+// Makes a GPU's primary context current while it lives, and has a stream in it.
+class Context {
+ public:
+  explicit Context(int ordinal);
+  Context(const Context&) = delete;
+  ~Context();
+
+  template <class T>
+  std::vector<T> read(const void* from, size_t count) const {
+    std::vector<T> values(count);
+    CU(cuMemcpyDtoHAsync_v2, values.data(), reinterpret_cast<CUdeviceptr>(from), count * sizeof(T), stream);
+    synchronize();
+    return values;
+  }
+  template <class T>
+  void write(void* to, const std::vector<T>& values) const {
+    CU(cuMemcpyHtoDAsync_v2, reinterpret_cast<CUdeviceptr>(to), values.data(), values.size() * sizeof(T),
+       stream);
+    synchronize();
+  }
+  void synchronize() const { CU(cuStreamSynchronize, stream); }
+
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+
+ private:
+  CUdevice device_ = 0;
+};
+
+CUcontext current_context();
+
+}  // namespace hardware

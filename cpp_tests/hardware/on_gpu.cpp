@@ -1,0 +1,7 @@
+#include <functional>
+
+namespace hardware {
+
+void supervise(const std::function<void()>& work) { work(); }
+
+}  // namespace hardware
