@@ -1,0 +1,2 @@
+#pragma once
+// The swapped headers include this file for their callers, and use nothing from it.

@@ -1,0 +1,4 @@
+#pragma once
+#include <cuda.h>
+#include <memory>
+#include "tensorrt_llm/common/assert.h"
