@@ -58,7 +58,7 @@ impl<'a> Words<'a> {
     /// Each block has its own salt instead of its predecessor's hash, so the multiplications overlap.
     #[inline(always)]
     pub fn hash(&self, seed: u32) -> usize {
-        let mut salt = SALT ^ (u64::from(seed) << 32) ^ self.len as u64;
+        let mut salt = (SALT ^ (u64::from(seed) << 32) ^ self.len as u64).wrapping_mul(ODD);
         let mut hash = fold(self.tail[0] ^ ODD, self.tail[1] ^ salt);
         for block in self.blocks {
             let block = u128::from_ne_bytes(*block);
