@@ -1,4 +1,4 @@
-# Installs the library, the headers and a relocatable CMake package.
+# Installs the library, the command, the headers and a relocatable CMake package.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
@@ -13,6 +13,9 @@ file(CREATE_LINK ${devreg_soname} "${PROJECT_BINARY_DIR}/link/libdevreg.so" SYMB
 
 install(PROGRAMS "${devreg_library}" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(FILES "${PROJECT_BINARY_DIR}/link/libdevreg.so" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+if(DEVREG_COMMAND)
+  install(PROGRAMS "${devreg_program}" DESTINATION "${CMAKE_INSTALL_BINDIR}")
+endif()
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(FILES "${PROJECT_BINARY_DIR}/devregConfig.cmake" "${PROJECT_BINARY_DIR}/devregConfigVersion.cmake"
         DESTINATION "${devreg_package_dir}")

@@ -175,7 +175,29 @@ typedef struct DevregKeyType {
   // Otherwise it sets `*out_size`, which starts as the capacity of `out`, to the size of the key as the
   // host would write it, and writes that to `out` if it fits. If not, it is called again with more room.
   int32_t (*normalize)(void *context, const void *key, size_t key_size, void *out, size_t *out_size);
+  // Needed for the disk cache, where types with different names share nothing. For that, `hash` must also
+  // give a key the same value in every process.
+  const char *name;
 } DevregKeyType;
+
+// The disk cache behind a registry, which lets one user's processes compile each kernel once between them.
+//
+// It is off unless a directory is given, here or in the environment. A fault in it never fails a call: it
+// is counted, and reported as a warning.
+typedef struct DevregCacheOptions {
+  size_t struct_size;
+  // Where to keep a folder that is private to this user, or "" for no cache. Default: DEVREG_CACHE_DIR.
+  const char *directory;
+  // Names all that decides the output of the caller's compile functions besides the key, such as their
+  // build and the model. Without one, only what is compiled from source is cached.
+  // Default: DEVREG_CACHE_TAG.
+  const char *tag;
+  // Past this many bytes, the least recently used entries go. Default: DEVREG_CACHE_MAX_SIZE, or 1 GiB.
+  uint64_t max_size;
+  // How long to wait for another process's compile before doing it too.
+  // Default: DEVREG_CACHE_WAIT_MS, or a minute.
+  uint64_t wait_milliseconds;
+} DevregCacheOptions;
 
 // How a registry is set up. A clone has the same options.
 typedef struct DevregCubinRegistryOptions {
@@ -186,6 +208,8 @@ typedef struct DevregCubinRegistryOptions {
   const struct DevregKeyType *key_type;
   // The names for every entry, whichever names a cubin had before it was added.
   const struct DevregCubinOptions *cubin_options;
+  // Default: as the environment says, which is read at each compile.
+  const struct DevregCacheOptions *cache;
 } DevregCubinRegistryOptions;
 
 // One entry of a cubin registry.
@@ -205,7 +229,37 @@ typedef struct DevregCubinRegistryStats {
   uint64_t failed_compiles;
   // The time that those compiles took.
   uint64_t compile_nanoseconds;
+  // Cubins that the disk cache supplied.
+  uint64_t cache_hits;
+  // Cubins that it did not, though it was on.
+  uint64_t cache_misses;
+  // Things that went wrong with it, or kept it from being used. Each was reported as a warning.
+  uint64_t cache_faults;
 } DevregCubinRegistryStats;
+
+// A file that the source can include, held in memory.
+typedef struct DevregHeader {
+  // As `#include` spells it.
+  const char *name;
+  const char *text;
+} DevregHeader;
+
+// A kernel's CUDA C++, and how to compile it.
+typedef struct DevregSource {
+  size_t struct_size;
+  // Required.
+  const char *text;
+  // Required: a real architecture, such as "sm_90a".
+  const char *arch;
+  // The file name in the log. Default: "kernel.cu".
+  const char *name;
+  // Up to 65536.
+  const struct DevregHeader *headers;
+  size_t header_count;
+  // Up to 65536 of NVRTC's options, such as "-DHEAD_SIZE=128" or "-I/usr/local/cuda/include".
+  const char *const *options;
+  size_t option_count;
+} DevregSource;
 
 // The caller's allocation functions. Each runs on the thread whose call needs it, on several at once.
 typedef struct DevregAllocatorOptions {
@@ -312,6 +366,9 @@ typedef struct DevregMapStats {
 
 // A bug in devreg.
 #define DEVREG_INTERNAL 10
+
+// NVRTC refused the source or an option, or made no cubin. `devreg_last_error_code` gives the `nvrtcResult`.
+#define DEVREG_COMPILE_FAILED 11
 
 #ifdef __cplusplus
 extern "C" {
@@ -518,8 +575,8 @@ DevregStatus CubinObjRegistry_serialize(const struct DevregCubinRegistry *regist
 DevregStatus CubinObjRegistry_serializeToBytes(const struct DevregCubinRegistry *registry,
                                                struct DevregBytes *blob);
 
-// Calls `compile` and adds its cubin, unless the key has one. With `initialize`, the key's cubin is also
-// loaded, whether it is new or not.
+// Calls `compile` and adds its cubin, unless the key has one or the disk cache does. With `initialize`, the
+// key's cubin is also loaded, whether it is new or not.
 //
 // `compile` stores a handle in `*cubin`, which devreg then owns. One thread compiles a key while others
 // that want it wait; if it fails, the next tries. No compile delays a lookup.
@@ -572,6 +629,19 @@ DevregStatus CubinObjRegistry_list(const struct DevregCubinRegistry *registry,
 // Fills `stats`.
 DevregStatus CubinObjRegistry_getStats(const struct DevregCubinRegistry *registry,
                                        struct DevregCubinRegistryStats *stats);
+
+// `CubinObjRegistry_insertCubinIfNotExists` with NVRTC as the compiler. Only `initialize` needs a GPU.
+//
+// NVRTC is opened on first use: the file that DEVREG_NVRTC_LIBRARY names, or else an installed 12.1 to 13.x.
+// `log` may be null. Otherwise it receives all that the compiler said, also when the call fails, and is
+// empty if nothing was compiled. Free it afterwards.
+// Fails with `DEVREG_COMPILE_FAILED`, `DEVREG_UNAVAILABLE` or as `CubinObj_initialize`, and adds nothing.
+DevregStatus CubinObjRegistry_insertCubinFromSource(const struct DevregCubinRegistry *registry,
+                                                    const void *key,
+                                                    size_t key_size,
+                                                    const struct DevregSource *source,
+                                                    bool initialize,
+                                                    struct DevregBytes *log);
 
 // The built-in allocator of host memory, aligned to 256 bytes. It ignores `device_id`. Never null.
 const struct DevregAllocator *devreg_allocator_host(void);

@@ -9,6 +9,7 @@
 #include "devreg/mapping.hpp"
 #include "devreg/mcast.hpp"
 #include "devreg/multicast.hpp"
+#include "devreg/source.hpp"
 #include "devreg/var.hpp"
 
 #endif

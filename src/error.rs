@@ -18,6 +18,7 @@ pub enum Kind {
     Unavailable,
     Driver,
     Internal,
+    CompileFailed,
 }
 
 /// Boxed, so that a successful `Result` stays in registers.

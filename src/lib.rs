@@ -3,6 +3,7 @@
 //! The stable interface is `include/devreg.h`. The public Rust items serve the `devreg` command and the
 //! tests, and may change at any time.
 
+pub mod cache;
 pub mod cubin;
 #[allow(unsafe_code)]
 pub mod cuda;

@@ -51,6 +51,9 @@ fn cubin_registry(registry: &cubin::State) -> Value {
         "compiles": stats.compiles,
         "failed_compiles": stats.failed_compiles,
         "compile_seconds": stats.compile_time.as_secs_f64(),
+        "cache_hits": stats.cache_hits,
+        "cache_misses": stats.cache_misses,
+        "cache_faults": stats.cache_faults,
     })
 }
 

@@ -19,6 +19,10 @@ impl Display for Quoted<'_> {
     }
 }
 
+pub fn quoted_path(path: &std::path::Path) -> Quoted<'_> {
+    Quoted(path.as_os_str().as_encoded_bytes())
+}
+
 /// Lower-case hexadecimal. A precision (`{:.64}`) cuts it after that many bytes.
 pub struct Hex<'a>(pub &'a [u8]);
 

@@ -4,6 +4,7 @@
 #define DEVREG_CUBIN_HPP
 
 #include "core.hpp"
+#include "source.hpp"
 
 namespace devreg {
 
@@ -98,6 +99,13 @@ class CubinRegistry {
     detail::Callback<decltype(produce)> callback(produce);
     check(callback.finish(CubinObjRegistry_insertCubinIfNotExists(handle(), key.data(), key.size(),
                                                                   &callback.call, &callback, initialize)));
+  }
+
+  // Unless the key has a cubin, compiles one with NVRTC. Gives the compiler's log, or throws CompileError.
+  std::string insert_source(ByteView key, const Source& source, bool initialize = false) {
+    return detail::compile(source, [&](const DevregSource* plain, DevregBytes* log) {
+      return CubinObjRegistry_insertCubinFromSource(handle(), key.data(), key.size(), plain, initialize, log);
+    });
   }
 
   void insert(ByteView key, const Cubin& cubin) {

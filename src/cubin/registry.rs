@@ -1,41 +1,23 @@
 //! Cubins by key: compiled once, looked up without a lock.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
+use super::compiler::{Compiler, Stats};
 use super::image_bytes::ImageBytes;
-use super::{Cubin, KeyType, Symbols, wire};
+use super::{Cubin, Settings, wire};
+use crate::cuda::Source;
 use crate::error::{Error, Result};
-use crate::sync::{Enrolled, OnceMap, Record, Roster, Turn};
+use crate::sync::{Enrolled, Key, OnceMap, Record, Roster};
 use crate::text::Hex;
 
 static REGISTRIES: Roster<State> = Roster::new();
-
-#[derive(Clone, Default)]
-pub struct Settings {
-    pub keys: KeyType,
-    /// For every entry, since a blob has no room for them.
-    pub symbols: Option<Arc<Symbols>>,
-    /// For a compiler that is not thread-safe.
-    pub serial_compiles: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Stats {
-    pub compiles: u64,
-    pub failed_compiles: u64,
-    pub compile_time: Duration,
-}
 
 pub struct Registry(Enrolled<State>);
 
 pub struct State {
     cubins: OnceMap<Arc<Cubin>>,
     settings: Settings,
-    compile_gate: Turn,
-    stats: Mutex<Stats>,
+    compiler: Compiler,
 }
 
 fn about(key: &[u8]) -> impl Fn(Error) -> Error {
@@ -44,8 +26,7 @@ fn about(key: &[u8]) -> impl Fn(Error) -> Error {
 
 impl Registry {
     pub fn new(settings: Settings) -> Self {
-        let state =
-            State { cubins: OnceMap::new(), settings, compile_gate: Turn::new(), stats: Mutex::default() };
+        let state = State { cubins: OnceMap::new(), settings, compiler: Compiler::new() };
         Self(REGISTRIES.enrol(state))
     }
 
@@ -143,22 +124,34 @@ impl State {
         compile: impl FnOnce() -> Result<Arc<Cubin>>,
         initialize: bool,
     ) -> Result<()> {
-        let load =
-            |cubin: Arc<Cubin>| if initialize { cubin.initialize().map(|()| cubin) } else { Ok(cubin) };
-        let create = || load(self.compile(compile)?.duplicate_with(&self.settings.symbols));
-        let cubin = self.record(key).and_then(|record| self.cubins.get_or_create(record, create));
-        cubin.and_then(load).map(drop).map_err(about(key))
+        self.insert_made(key, |key| self.compiler.run_host(&self.settings, key, compile), initialize)
     }
 
-    fn compile(&self, compile: impl FnOnce() -> Result<Arc<Cubin>>) -> Result<Arc<Cubin>> {
-        let _alone = self.settings.serial_compiles.then(|| self.compile_gate.take()).transpose()?;
-        let start = Instant::now();
-        let compiled = compile();
-        let mut stats = self.stats.lock();
-        stats.compiles += 1;
-        stats.failed_compiles += u64::from(compiled.is_err());
-        stats.compile_time += start.elapsed();
-        compiled
+    /// [`Self::insert_compiled`] with NVRTC, whose whole log goes to `log`.
+    pub fn insert_source(
+        &self,
+        key: &[u8],
+        source: &Source<'_>,
+        initialize: bool,
+        log: &mut Vec<u8>,
+    ) -> Result<()> {
+        source.check()?;
+        self.insert_made(key, |_| self.compiler.run_nvrtc(&self.settings, source, log), initialize)
+    }
+
+    fn insert_made(
+        &self,
+        key: &[u8],
+        make: impl FnOnce(Key<'_>) -> Result<Arc<Cubin>>,
+        initialize: bool,
+    ) -> Result<()> {
+        let load =
+            |cubin: Arc<Cubin>| if initialize { cubin.initialize().map(|()| cubin) } else { Ok(cubin) };
+        let cubin = self.record(key).and_then(|record| {
+            let create = || load(make(record.key())?.duplicate_with(&self.settings.symbols));
+            self.cubins.get_or_create(record, create)
+        });
+        cubin.and_then(load).map(drop).map_err(about(key))
     }
 
     /// Adds the entries of `other` whose keys are new here, all or none.
@@ -210,7 +203,7 @@ impl State {
     }
 
     pub fn stats(&self) -> Stats {
-        *self.stats.lock()
+        self.compiler.stats()
     }
 
     pub fn serialized_size(&self) -> usize {

@@ -58,6 +58,8 @@ macro_rules! driver_calls {
 }
 
 driver_calls! {
+    cuDriverGetVersion(version: *mut c_int);
+    cuDeviceGetName(name: *mut c_char, capacity: c_int, device: CUdevice);
     cuInit(flags: c_uint);
     cuDeviceGetCount(count: *mut c_int);
     cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
@@ -125,7 +127,7 @@ pub struct Driver {
     calls: Calls,
     /// Not among `calls`, because cudarc's signature takes the closed enum.
     get_error_name: Option<GetErrorName>,
-    path: Vec<u8>,
+    pub path: Vec<u8>,
     process: Process,
     started: OnceCell<()>,
 }

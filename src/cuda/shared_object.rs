@@ -35,7 +35,13 @@ impl SharedObject {
         ))
     }
 
-    fn open_file(path: &CStr) -> Result<Self, String> {
+    /// The library of this name, if something in the process has loaded it.
+    pub fn already_loaded(name: &CStr) -> Option<Self> {
+        // SAFETY: the name ends with a NUL.
+        NonNull::new(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }).map(Self)
+    }
+
+    pub fn open_file(path: &CStr) -> Result<Self, String> {
         // SAFETY: the path ends with a NUL. Running the library's initialisers is what the caller asks for.
         let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
         // SAFETY: after a failed `dlopen`, `dlerror` gives this thread's message.

@@ -5,15 +5,16 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use super::arguments::{
-    Growable, Opaque, Sink, bytes, check_flags, from_handle, into_handle, null, optional, optional_bytes,
-    output, pointer, read_options, read_struct, required, visit_all, write_struct,
+    Growable, Opaque, Sink, bytes, from_handle, into_handle, null, optional, optional_bytes, output, pointer,
+    required, visit_all, write_struct,
 };
-use super::cubin::{DevregCubin, DevregCubinOptions};
+use super::cubin::DevregCubin;
+use super::cubin_registry_options::DevregCubinRegistryOptions;
 use super::guard::{answer, guard, guard_void};
 use super::library::DevregBytes;
 use super::status::DevregStatus;
-use crate::cubin::{HostKeys, KeyType, Registry, Settings};
-use crate::error::{Error, Result, buffer, ensure, error};
+use crate::cubin::Registry;
+use crate::error::{Error, buffer, ensure, error};
 use crate::text::Hex;
 
 /// Cubins by key. A key is up to 1 MiB of bytes.
@@ -21,88 +22,6 @@ pub struct DevregCubinRegistry;
 
 impl Opaque for DevregCubinRegistry {
     type Target = Registry;
-}
-
-/// Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
-///
-/// The functions run on any thread, on several at once, until the registry and its clones are destroyed.
-/// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point,
-/// unless they find a key with identical bytes; so zeroed padding makes them quicker.
-#[repr(C)]
-pub struct DevregKeyType {
-    pub struct_size: usize,
-    pub context: *mut c_void,
-    /// Required. Equal keys must have equal hashes. devreg mixes the bits, so a weak hash will do.
-    pub hash:
-        Option<unsafe extern "C" fn(context: *mut c_void, key: *const c_void, key_size: usize) -> usize>,
-    /// Required.
-    pub equal: Option<
-        unsafe extern "C" fn(
-            context: *mut c_void,
-            a: *const c_void,
-            a_size: usize,
-            b: *const c_void,
-            b_size: usize,
-        ) -> bool,
-    >,
-    /// Optional. Checks a key from a blob before the other two see it, and returns non-zero to refuse it.
-    /// Otherwise it sets `*out_size`, which starts as the capacity of `out`, to the size of the key as the
-    /// host would write it, and writes that to `out` if it fits. If not, it is called again with more room.
-    pub normalize: Option<
-        unsafe extern "C" fn(
-            context: *mut c_void,
-            key: *const c_void,
-            key_size: usize,
-            out: *mut c_void,
-            out_size: *mut usize,
-        ) -> i32,
-    >,
-}
-
-// SAFETY: a size, then pointers.
-unsafe impl Growable for DevregKeyType {}
-
-/// A registry flag: never run two of its compile functions at once, for a compiler that is not thread-safe.
-pub const DEVREG_REGISTRY_SERIAL_COMPILES: u64 = 1;
-
-/// How a registry is set up. A clone has the same options.
-#[repr(C)]
-pub struct DevregCubinRegistryOptions {
-    pub struct_size: usize,
-    /// `DEVREG_REGISTRY_*` flags.
-    pub flags: u64,
-    /// Default: keys are equal if their bytes are.
-    pub key_type: *const DevregKeyType,
-    /// The names for every entry, whichever names a cubin had before it was added.
-    pub cubin_options: *const DevregCubinOptions,
-}
-
-// SAFETY: a size, then words.
-unsafe impl Growable for DevregCubinRegistryOptions {}
-
-impl DevregCubinRegistryOptions {
-    /// # Safety
-    /// The header's conventions.
-    unsafe fn read(options: *const Self) -> Result<Settings> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let options = read_options(options, "options")?;
-            check_flags(options.flags, DEVREG_REGISTRY_SERIAL_COMPILES)?;
-            let mut keys = KeyType::Bytes;
-            if !options.key_type.is_null() {
-                let DevregKeyType { context, hash, equal, normalize, .. } =
-                    read_struct(options.key_type, "key_type")?;
-                let hash = hash.ok_or_else(|| null("key_type->hash"))?;
-                let equal = equal.ok_or_else(|| null("key_type->equal"))?;
-                keys = KeyType::Host(HostKeys::new(context, hash, equal, normalize));
-            }
-            Ok(Settings {
-                keys,
-                symbols: DevregCubinOptions::read(options.cubin_options, "cubin_options")?,
-                serial_compiles: options.flags & DEVREG_REGISTRY_SERIAL_COMPILES != 0,
-            })
-        }
-    }
 }
 
 /// Makes an empty registry. `options` may be null.
@@ -219,8 +138,8 @@ pub unsafe extern "C" fn CubinObjRegistry_serializeToBytes(
     })
 }
 
-/// Calls `compile` and adds its cubin, unless the key has one. With `initialize`, the key's cubin is also
-/// loaded, whether it is new or not.
+/// Calls `compile` and adds its cubin, unless the key has one or the disk cache does. With `initialize`, the
+/// key's cubin is also loaded, whether it is new or not.
 ///
 /// `compile` stores a handle in `*cubin`, which devreg then owns. One thread compiles a key while others
 /// that want it wait; if it fails, the next tries. No compile delays a lookup.
@@ -378,6 +297,12 @@ pub struct DevregCubinRegistryStats {
     pub failed_compiles: u64,
     /// The time that those compiles took.
     pub compile_nanoseconds: u64,
+    /// Cubins that the disk cache supplied.
+    pub cache_hits: u64,
+    /// Cubins that it did not, though it was on.
+    pub cache_misses: u64,
+    /// Things that went wrong with it, or kept it from being used. Each was reported as a warning.
+    pub cache_faults: u64,
 }
 
 // SAFETY: a size, then words.
@@ -401,6 +326,9 @@ pub unsafe extern "C" fn CubinObjRegistry_getStats(
                 compiles: stats.compiles,
                 failed_compiles: stats.failed_compiles,
                 compile_nanoseconds: stats.compile_time.as_nanos() as u64,
+                cache_hits: stats.cache_hits,
+                cache_misses: stats.cache_misses,
+                cache_faults: stats.cache_faults,
             })
         })
     })

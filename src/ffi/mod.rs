@@ -18,7 +18,13 @@ mod multicast;
 
 mod cubin;
 
+mod cache;
+
+mod cubin_registry_options;
+
 mod cubin_registry;
+
+mod source;
 
 mod allocator;
 

@@ -1,7 +1,7 @@
 //! Cubins: 64-bit little-endian ELF files for the CUDA machine.
 
 use object::LittleEndian as Le;
-use object::elf::{EM_CUDA, FileHeader64, SHT_NOBITS, SHT_SYMTAB, STT_OBJECT, Sym64};
+use object::elf::{EM_CUDA, FileHeader64, SHT_LOPROC, SHT_NOBITS, SHT_SYMTAB, STT_FUNC, STT_OBJECT, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
 use super::span;
@@ -10,8 +10,18 @@ use crate::text::Quoted;
 
 type Header = FileHeader64<Le>;
 
+// NVIDIA documents none of these; they are what NVRTC 12.1 to 13.5 write.
+const SYMBOL_IS_KERNEL: u8 = 0x10;
+const SECTION_COMPATIBILITY: u32 = SHT_LOPROC + 0x86;
+const ATTRIBUTE_HAS_DATA: u8 = 4;
+const ATTRIBUTE_ARCH_SPECIFIC: u8 = 9;
+
+/// Names can overlap, so without a limit a small image could hold a huge list of them.
+const LONGEST_NAME: usize = 4096;
+
 pub struct Elf<'a> {
     bytes: &'a [u8],
+    header: &'a Header,
     sections: SectionTable<'a, Header>,
     symbols: &'a [Sym64<Le>],
     symbol_names: &'a [u8],
@@ -56,7 +66,41 @@ impl<'a> Elf<'a> {
         ensure!(!table.is_empty(), BadData, "it has no symbols, and so no kernel");
         let symbol_names = contents(table.string_section())?;
         check_names("symbol", symbol_names, table.iter().map(|symbol| symbol.st_name(Le)))?;
-        Ok(Self { bytes, sections, symbols: table.symbols(), symbol_names })
+        Ok(Self { bytes, header, sections, symbols: table.symbols(), symbol_names })
+    }
+
+    /// Such as `sm_90a`, or `None` for an unknown layout. `sm_100f` looks like `sm_100`.
+    pub fn arch(&self) -> Option<String> {
+        let flags = self.header.e_flags(Le);
+        let (number, specific) = match self.header.e_ident.abi_version {
+            7 => (flags & 0xff, flags & 0x800 != 0),
+            8 => (flags >> 8 & 0xff, flags & 0x8 != 0 || self.attribute(ATTRIBUTE_ARCH_SPECIFIC) == Some(1)),
+            _ => return None,
+        };
+        Some(format!("sm_{number}{}", if specific { "a" } else { "" }))
+    }
+
+    fn attribute(&self, wanted: u8) -> Option<u8> {
+        let section = self.sections.iter().find(|section| section.sh_type(Le) == SECTION_COMPATIBILITY)?;
+        let mut rest = section.data(Le, self.bytes).ok()?;
+        loop {
+            let (&[format, attribute, low, high], after) = rest.split_first_chunk()?;
+            if attribute == wanted {
+                return Some(low);
+            }
+            let data_size = if format == ATTRIBUTE_HAS_DATA { u16::from_le_bytes([low, high]) } else { 0 };
+            rest = after.get(data_size.into()..)?;
+        }
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &'a [u8]> {
+        let is_kernel =
+            |symbol: &&Sym64<Le>| symbol.st_type() == STT_FUNC && symbol.st_other() & SYMBOL_IS_KERNEL != 0;
+        self.symbols.iter().filter(is_kernel).map(|symbol| {
+            let name = &self.symbol_names[symbol.st_name(Le) as usize..];
+            let name = &name[..name.len().min(LONGEST_NAME)];
+            &name[..memchr::memchr(0, name).unwrap_or(name.len())]
+        })
     }
 
     /// The initial value of a 4-byte global, or `None` if there is no global of that name.

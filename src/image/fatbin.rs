@@ -15,6 +15,8 @@ const COMPRESSED: u64 = 0x1000 | 0x2000 | 0x4000 | 0x8000;
 pub struct Fatbin<'a> {
     /// The members that are uncompressed cubins. Only the driver can look inside the others.
     pub cubins: Vec<Elf<'a>>,
+    /// The architecture of every member.
+    pub archs: Vec<String>,
 }
 
 fn field(header: &[u8], offset: usize, size: usize) -> u64 {
@@ -34,7 +36,7 @@ impl<'a> Fatbin<'a> {
         ensure!(!body.is_empty(), BadData, "it holds no code");
         let whole = &bytes[..header.len() + body.len()];
 
-        let mut cubins = Vec::new();
+        let (mut cubins, mut archs) = (Vec::new(), Vec::new());
         let mut offset = HEADER_SIZE;
         while offset < whole.len() as u64 {
             let name = format!("the member at byte {offset}");
@@ -46,11 +48,19 @@ impl<'a> Fatbin<'a> {
                 "malformed: {name} has a {header_size}-byte header"
             );
             let payload = span(whole, offset + header_size, field(header, 8, 8), &name)?;
-            if kind == KIND_CUBIN && flags & COMPRESSED == 0 {
-                cubins.push(Elf::parse(payload).map_err(|error| error.about(&name))?);
-            }
+            let readable = kind == KIND_CUBIN && flags & COMPRESSED == 0;
+            let cubin =
+                readable.then(|| Elf::parse(payload)).transpose().map_err(|error| error.about(&name))?;
+            let family = if kind == KIND_CUBIN { "sm" } else { "compute" };
+            archs.push(
+                cubin
+                    .as_ref()
+                    .and_then(Elf::arch)
+                    .unwrap_or_else(|| format!("{family}_{}", field(header, 28, 4))),
+            );
+            cubins.extend(cubin);
             offset += header_size + payload.len() as u64;
         }
-        Ok(Self { cubins })
+        Ok(Self { cubins, archs })
     }
 }

@@ -34,6 +34,50 @@ impl<'a> Image<'a> {
             Err(error!(BadData, "the image is no cubin, fatbin or PTX: its bytes are {:.8}", Hex(bytes)))
         }
     }
+
+    pub fn format(&self) -> &'static str {
+        match self {
+            Self::Cubin(_) => "cubin",
+            Self::Fatbin(_) => "fatbin",
+            Self::Ptx(_) => "ptx",
+        }
+    }
+
+    /// Each is made of letters, digits and underscores.
+    pub fn archs(&self) -> Vec<String> {
+        match self {
+            Self::Cubin(elf) => Vec::from_iter(elf.arch()),
+            Self::Fatbin(fatbin) => fatbin.archs.clone(),
+            Self::Ptx(text) => {
+                let target =
+                    ptx::operands(text, b".target").next().and_then(|name| name.strip_prefix(b"sm_"));
+                Vec::from_iter(target.map(|number| format!("compute_{}", number.escape_ascii())))
+            }
+        }
+    }
+
+    /// Sorted, and each once. `None` if they are in members that only the driver can read.
+    pub fn kernels(&self) -> Option<Vec<&'a [u8]>> {
+        let mut kernels: Vec<_> = match self {
+            Self::Cubin(elf) => elf.kernels().collect(),
+            Self::Fatbin(fatbin) if fatbin.cubins.is_empty() => return None,
+            Self::Fatbin(fatbin) => fatbin.cubins.iter().flat_map(Elf::kernels).collect(),
+            Self::Ptx(text) => ptx::operands(text, b".entry").collect(),
+        };
+        kernels.sort_unstable();
+        kernels.dedup();
+        Some(kernels)
+    }
+
+    /// The initial value of a 4-byte global, if it can be read and is the same for every architecture.
+    pub fn global(&self, name: &[u8]) -> Option<u32> {
+        let of = |elf: &Elf<'_>| elf.global(name).ok().flatten();
+        match self {
+            Self::Cubin(elf) => of(elf),
+            Self::Fatbin(fatbin) => fatbin.cubins.iter().map(of).reduce(|a, b| a.filter(|_| a == b))?,
+            Self::Ptx(text) => ptx::global(text, name),
+        }
+    }
 }
 
 /// The `size` bytes at `offset`, or an error that says how far `what` reaches.

@@ -35,6 +35,28 @@ pub(super) fn check(bytes: &[u8]) -> Result<&[u8]> {
     Ok(text)
 }
 
+/// The word after each use of a directive.
+pub(super) fn operands<'a>(text: &'a [u8], directive: &'static [u8]) -> impl Iterator<Item = &'a [u8]> {
+    let mut tokens = tokens(text);
+    std::iter::from_fn(move || tokens.find(|token| *token == directive).and_then(|_| tokens.next()))
+}
+
+/// The initial value of a 4-byte global.
+pub(super) fn global(text: &[u8], name: &[u8]) -> Option<u32> {
+    let mut tokens = tokens(text);
+    let mut previous: &[u8] = &[];
+    tokens.find(|&token| {
+        matches!(std::mem::replace(&mut previous, token), b".u32" | b".s32" | b".b32") && token == name
+    })?;
+    let number = |token: &[u8]| str::from_utf8(token).ok()?.parse::<u32>().ok();
+    match (tokens.next()?, tokens.next()?) {
+        (b";", _) => Some(0),
+        (b"=", b"-") => number(tokens.next()?).map(u32::wrapping_neg),
+        (b"=", value) => number(value),
+        _ => None,
+    }
+}
+
 /// Words and single punctuation marks, outside comments and strings.
 fn tokens(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     fn after<'a>(text: &'a [u8], end: &[u8]) -> &'a [u8] {

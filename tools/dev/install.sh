@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Build the library alone and install it under PREFIX (default: build/prefix).
+# Build the library and the command, and install them under PREFIX (default: build/prefix).
 need_build_tools
 configure build/library -DBUILD_TESTING=OFF
 build build/library

@@ -2,7 +2,7 @@
 # Run the Rust tests and the GoogleTest suites. Arguments go to ctest.
 need_test_tools
 cargo test --locked --quiet --all-features
-configure build/test
+configure build/test -DDEVREG_PREBUILT_COMMAND="${CARGO_TARGET_DIR:-$root/target}/debug/devreg" # cargo test built it
 build build/test
 ctest --test-dir build/test --parallel "$jobs" --output-on-failure --no-tests=error "$@"
 # ctest names the skipped tests, but keeps their reasons in its log.

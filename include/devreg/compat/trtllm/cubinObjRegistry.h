@@ -78,6 +78,9 @@ template <class Key, class Use>
 // They throw only on bytes that `normalize` has refused, or when memory runs out, and then miss.
 template <class Key, class Hash>
 struct KeyFunctions {
+  // Spells out both types, and unlike typeid needs no RTTI.
+  static char const* name() noexcept { return __PRETTY_FUNCTION__; }
+
   [[gnu::flatten]] static size_t hash(void*, void const* key, size_t size) noexcept {
     try {
       return Hash()(Key(key, size));
@@ -182,6 +185,7 @@ class CubinObjRegistryTemplate {
     keyType.hash = &Functions::hash;
     keyType.equal = &Functions::equal;
     keyType.normalize = &Functions::normalize;
+    keyType.name = Functions::name();
     auto options = ::devreg::detail::sized<DevregCubinRegistryOptions>();
     options.flags = DEVREG_REGISTRY_SERIAL_COMPILES;  // the host's compiler keeps its last error in a global
     options.key_type = &keyType;

@@ -1,0 +1,120 @@
+// One process compiles while the others wait, and nobody waits for ever. Unless a test shortens it, the
+// wait is longer than the test's time limit, so a needless one fails.
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "fixture.h"
+
+namespace cache {
+
+class Lock : public Test {
+ protected:
+  Lock() { cache_options.wait_milliseconds = 3600 * 1000; }
+
+  ino_t lock_inode() const {
+    struct stat status{};
+    EXPECT_EQ(stat((folder() / "lock").c_str(), &status), 0);
+    return status.st_ino;
+  }
+};
+
+// https://github.com/flashinfer-ai/flashinfer/issues/4062
+TEST_F(Lock, EightColdProcessesCompileOnceAndLaterOnesNotAtAll) {
+  for (const long compiles : {1, 0}) {
+    ranks::run(8, [&](const ranks::Rank& self) {
+      self.barrier();
+      const Start mine = start("a", support::linger);
+      EXPECT_EQ(mine.warnings, "");
+      EXPECT_EQ(how_many(self, mine.compiled()), compiles);
+    });
+  }
+}
+
+TEST_F(Lock, RegistriesOnSeveralThreadsCompileOnce) {
+  std::atomic<int> compiles{0};
+  support::together(4, [&](int) {
+    devreg::CubinRegistry(&options).insert_compiled(
+        "a", [&] { return ++compiles, support::linger(), devreg::Cubin("x"); });
+  });
+  EXPECT_EQ(compiles, 1);
+}
+
+TEST_F(Lock, DifferentKeysCompileAtTheSameTime) {
+  ranks::run(2, [&](const ranks::Rank& self) {
+    EXPECT_TRUE(start(std::to_string(self.rank), [&] { self.barrier(); }).compiled());
+  });
+}
+
+// https://github.com/flashinfer-ai/flashinfer/pull/3777
+TEST_F(Lock, AKilledHolderBlocksNobodyAndTheLockFileStays) {
+  start("earlier");
+  fs::create_hard_link(folder() / "lock", root / "keeps the inode from being used again");
+  const ino_t before = lock_inode();
+  const int killed = ranks::run(2, [&](const ranks::Rank& self) {
+    if (self.rank == 0) start("a", [&] { self.barrier(), support::linger(), raise(SIGKILL); });
+    self.barrier();
+    const Start heir = start("a");
+    EXPECT_TRUE(heir.compiled());
+    EXPECT_EQ(heir.warnings, "");
+  });
+  EXPECT_EQ(killed, 1);
+  EXPECT_EQ(lock_inode(), before);
+}
+
+TEST_F(Lock, AStuckHolderIsWaitedForOnlySoLongAndOnlyOnce) {
+  ranks::run(2, [&](const ranks::Rank& self) {
+    if (self.rank == 0) return void(start("a", [&] { self.barrier(), self.barrier(); }));
+    self.barrier();
+    cache_options.wait_milliseconds = 0;
+    setenv("DEVREG_CACHE_WAIT_MS", "50", 1);
+    EXPECT_TRUE(survived(start("a"), {"for 50 ms", "stuck"}));
+    EXPECT_TRUE(start("a").hit());
+    self.barrier();
+  });
+}
+
+TEST_F(Lock, AFailedCompilePassesTheTurnOn) {
+  ranks::run(2, [&](const ranks::Rank& self) {
+    const auto fail = [&] { self.barrier(), support::linger(), throw support::HostException(); };
+    if (self.rank == 0) {
+      EXPECT_THROW(start("a", fail), support::HostException);
+    } else {
+      self.barrier();
+      EXPECT_TRUE(start("a").compiled());
+    }
+    self.barrier();
+  });
+}
+
+TEST_F(Lock, CompilesThatNeedEachOthersKeysDoNotDeadlock) {
+  ranks::run(2, [&](const ranks::Rank& self) {
+    start(std::to_string(self.rank), [&] {
+      self.barrier();
+      start(std::to_string(1 - self.rank));
+      self.barrier();
+    });
+  });
+}
+
+TEST_F(Lock, ACompileMayWantItsOwnKeyInAnotherRegistryOrAForkedChild) {
+  start("a", [&] { EXPECT_TRUE(start("a").compiled()); });
+  start("b", [&] { in_new_process([&] { EXPECT_TRUE(start("b").compiled()); }); });
+}
+
+TEST_F(Lock, AChildForkedDuringACompileDoesNotKeepTheLock) {
+  pid_t child = 0;
+  const auto fork_and_fail = [&] {
+    if ((child = fork()) == 0) alarm(200), pause();
+    throw support::HostException();
+  };
+  EXPECT_THROW(start("a", fork_and_fail), support::HostException);
+  cache_options.wait_milliseconds = 1;
+  EXPECT_EQ(start("a").warnings, "");
+  ASSERT_GT(child, 0);
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+}
+
+}  // namespace cache

@@ -1,0 +1,16 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+devreg_add_suite(compiler_test SOURCES ${sources} LIBRARIES test_ranks cuda_double)
+set_target_properties(compiler_test PROPERTIES UNITY_BUILD ON)
+target_compile_definitions(compiler_test PRIVATE
+  CUDA_DOUBLE="$<TARGET_FILE:cuda_double>"
+  CUDA_INCLUDE="${DEVREG_CUDA_INCLUDE}"
+  NVRTC_NEWEST="${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
+  NVRTC_OLDEST="${DEVREG_DEPS}/cuda-12.1/nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
+
+if(TARGET devreg_command)
+  add_test(NAME doctor.ListsTheDriverItsGpusAndNvrtc COMMAND "${devreg_program}" doctor)
+  set_tests_properties(doctor.ListsTheDriverItsGpusAndNvrtc PROPERTIES
+    ENVIRONMENT "CUDA_DOUBLE_DEVICES=2;DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>;DEVREG_NVRTC_LIBRARY=${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
+    PASS_REGULAR_EXPRESSION "libcuda.*CUDA 13.0\nGPU 0 .*GPU 1 .*sm_90, multicast: yes, fabric handles: .*libnvrtc.so.13\", version 13.5\ncache"
+    FAIL_REGULAR_EXPRESSION "cuda_double: ")
+endif()

@@ -1,0 +1,157 @@
+// The built-in compiler, on the real NVRTC.
+#include "compiler_fixture.h"
+#include "support/double/cuda_double.h"
+
+namespace compiler {
+
+using support::failed;
+using support::mentions;
+using support::throws;
+
+class EachNvrtc : public Test, public testing::WithParamInterface<const char*> {
+ protected:
+  void SetUp() override {
+    const char* const library = GetParam() == std::string("oldest") ? NVRTC_OLDEST : NVRTC_NEWEST;
+    REQUIRE_NVRTC(library);
+    setenv("DEVREG_NVRTC_LIBRARY", library, 1);
+    unsetenv("DEVREG_CACHE_DIR");
+  }
+
+  devreg::CubinRegistry registry;
+};
+INSTANTIATE_TEST_SUITE_P(, EachNvrtc, testing::Values("oldest", "newest"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(EachNvrtc, CompilesWithoutTheDriverAKernelThatThenLoads) {
+  in_new_process([&] {
+    const std::string windows_mark = "\xEF\xBB\xBF";
+    devreg::Source source(windows_mark + "#include \"sub/size.h\"\r\n" + support::sample("reverse.cu"),
+                          "sm_90a");
+    source.headers["sub/size.h"] = windows_mark + "#define SMEM_SIZE 5120\r\n";
+    source.options = {"-DKERNEL_TYPE=2"};
+    EXPECT_EQ(registry.insert_source("key", source), "");
+    EXPECT_EQ(cuda_double::calls(), 0);
+
+    registry.insert_source("key", source, true);
+    EXPECT_EQ(registry.find("key")->shared_memory_size(), 5120u);
+    EXPECT_EQ(registry.find("key")->kernel_type(), 2);
+    EXPECT_EQ(registry.stats().compiles, 1u);
+  });
+}
+
+TEST_P(EachNvrtc, AFailureCarriesTheWholeLogAndARetryWorks) {
+  in_new_process([&] {
+    devreg::Source source("__device__ void f() { int unused; }\n", "sm_90");
+    source.name = "100%s.cu";
+    for (int line = 0; line < 90; ++line)
+      source.text += "static_assert(false, \"fault " + std::to_string(line) + " \x1b\");\n";
+    try {
+      registry.insert_source("key", source);
+      ADD_FAILURE() << "it compiled";
+    } catch (const devreg::CompileError& error) {
+      EXPECT_EQ(error.code(), 6);
+      EXPECT_GT(std::strlen(error.log()), 4096u);
+      EXPECT_TRUE(mentions(error.log(), {"100%s.cu(2)", "fault 0", "fault 89", "90 errors"}));
+      EXPECT_TRUE(mentions(error.what(), {"cannot compile \"100%s.cu\" for \"sm_90\"", error.log()}));
+      EXPECT_TRUE(mentions(devreg_last_error(), {"fault 0"}));
+      EXPECT_EQ(std::strchr(devreg_last_error(), '\x1b'), nullptr);
+    }
+    EXPECT_EQ(registry.find("key"), nullptr);
+    EXPECT_EQ(registry.stats().failed_compiles, 1u);
+    const std::string log =
+        registry.insert_source("key", answering("1", "__device__ void f() { int unused; }"));
+    EXPECT_TRUE(mentions(log, {"kernel.cu(1)", "warning", "unused"}));
+  });
+}
+
+TEST_P(EachNvrtc, EmptyOutputAndUnknownOptionsAreErrors) {
+  in_new_process([&] {
+    devreg::Source source = answering("1");
+    const auto insert = [&] { registry.insert_source("key", source); };
+    source.arch = "compute_90";
+    EXPECT_TRUE(throws(insert, DEVREG_COMPILE_FAILED, {"made no cubin", "real architecture"}));
+    source.arch = "sm_9";
+    EXPECT_TRUE(throws(insert, DEVREG_COMPILE_FAILED, {"\"sm_9\"", "--gpu-architecture"}));
+    source.arch = "sm_90", source.options = {"--frobnicate"};
+    EXPECT_TRUE(throws(insert, DEVREG_COMPILE_FAILED, {"--frobnicate"}));
+    EXPECT_EQ(registry.find("key"), nullptr);
+  });
+}
+
+TEST_P(EachNvrtc, ThreadsCompileDifferentKeysAndEachOnce) {
+  in_new_process([&] {
+    support::together(4, [&](int thread) {
+      const std::string key = std::to_string(thread % 2);
+      registry.insert_source(key, answering(key));
+    });
+    EXPECT_EQ(registry.stats().compiles, 2u);
+    EXPECT_NE(registry.find("0")->image().str(), registry.find("1")->image().str());
+  });
+}
+
+using Nvrtc = Test;
+
+TEST_F(Nvrtc, AMissingOrWrongLibraryIsExplainedAndCanBePutRight) {
+  in_new_process([&] {
+    const auto insert = [&] { compile(answering("1")); };
+    setenv("DEVREG_NVRTC_LIBRARY", (root / "absent.so").c_str(), 1);
+    EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"DEVREG_NVRTC_LIBRARY", "absent.so"}));
+    write_file(root / "absent.so", "text");
+    EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"cannot open NVRTC", "absent.so"}));
+    setenv("DEVREG_NVRTC_LIBRARY", CUDA_DOUBLE, 1);
+    EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"lacks nvrtcVersion", "12.1 or later"}));
+    setenv("DEVREG_NVRTC_LIBRARY", NVRTC_NEWEST, 1);
+    EXPECT_TRUE(compile(answering("1")).compiled());
+  });
+}
+
+TEST_F(Nvrtc, TheHostsOwnComesBeforeTheLibraryPath) {
+  REQUIRE_NVRTC(NVRTC_OLDEST);
+  for (const bool host_has_one : {false, true}) {
+    in_new_process([&] {
+      unsetenv("DEVREG_NVRTC_LIBRARY");
+      setenv("LD_LIBRARY_PATH", (":/absent:" + fs::path(NVRTC_NEWEST).parent_path().string()).c_str(), 1);
+      if (host_has_one) dlopen(NVRTC_OLDEST, RTLD_LAZY);
+      EXPECT_TRUE(throws([&] { compile({"!", "sm_90"}); }, DEVREG_COMPILE_FAILED,
+                         {host_has_one ? "NVRTC 12.1" : "NVRTC 13."}));
+    });
+  }
+}
+
+TEST_F(Nvrtc, BadArgumentsAreNamedBeforeItIsOpened) {
+  devreg::CubinRegistry registry;
+  auto source = devreg::detail::sized<DevregSource>();
+  const auto refused = [&](const std::string& text) {
+    DevregBytes log{const_cast<char*>("stale"), 5};
+    const DevregStatus status =
+        CubinObjRegistry_insertCubinFromSource(registry.handle(), "k", 1, &source, false, &log);
+    EXPECT_EQ(log.size, 0u);
+    devreg_bytes_free(&log);
+    return failed(status, DEVREG_INVALID_ARGUMENT, {text});
+  };
+  EXPECT_TRUE(
+      failed(CubinObjRegistry_insertCubinFromSource(registry.handle(), "k", 1, nullptr, false, nullptr),
+             DEVREG_INVALID_ARGUMENT, {"source is null"}));
+  EXPECT_TRUE(refused("source->text is null"));
+  source.text = "";
+  EXPECT_TRUE(refused("source->arch is null"));
+  source.arch = "";
+  EXPECT_TRUE(refused("the architecture is empty"));
+  source.arch = "sm_90", source.option_count = 2;
+  EXPECT_TRUE(refused("source->options is null"));
+  const char* words[] = {"-arch=sm_80", nullptr};
+  source.options = words;
+  EXPECT_TRUE(refused("source->options[1] is null"));
+  source.option_count = 1;
+  EXPECT_TRUE(refused("\"-arch=sm_80\" competes"));
+  const DevregHeader header{"a.h", nullptr};
+  source.headers = &header, source.header_count = 1;
+  EXPECT_TRUE(refused("source->headers[0].text is null"));
+  source.header_count = SIZE_MAX;
+  EXPECT_TRUE(refused("the limit is 65536"));
+  EXPECT_TRUE(throws([&] { registry.insert_source("k", {std::string("#\0i\0", 4), "sm_90"}); },
+                     DEVREG_INVALID_ARGUMENT, {"NUL at byte 1"}));
+  EXPECT_FALSE(is_open(NVRTC_NEWEST));
+}
+
+}  // namespace compiler

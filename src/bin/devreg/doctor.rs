@@ -1,0 +1,147 @@
+//! `devreg doctor`. What is missing is a finding, not a failure.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use devreg::cache::{Folder, Options};
+use devreg::cuda::{Driver, Nvrtc, Source};
+use devreg::error;
+use devreg::text::{Quoted, quoted_path};
+
+use crate::failure::Result;
+use crate::terminal::count;
+
+const IMEX_CHANNELS: &str = "/dev/nvidia-caps-imex-channels";
+
+struct Report<W>(W);
+
+impl<W: Write> Report<W> {
+    fn line(&mut self, topic: &str, text: impl Display) -> Result {
+        writeln!(self.0, "{topic:10} {text}")?;
+        // The next step calls NVIDIA's code, which may hang on a sick machine.
+        Ok(self.0.flush()?)
+    }
+
+    fn advice(&mut self, text: impl Display) -> Result {
+        self.line("", format_args!("-> {text}"))
+    }
+}
+
+pub fn run(out: &mut impl Write) -> Result {
+    let report = &mut Report(out);
+    report.line("devreg", env!("CARGO_PKG_VERSION"))?;
+    let cuda = driver(report)?;
+    nvrtc(report, cuda)?;
+    cache(report)
+}
+
+/// Gives the newest CUDA that the driver supports.
+fn driver(report: &mut Report<impl Write>) -> Result<Option<(i32, i32)>> {
+    let driver = match Driver::open() {
+        Ok(driver) => driver,
+        Err(error) => {
+            report.line("driver", "not found")?;
+            report.advice(error)?;
+            report.line(
+                "GPUs",
+                "none, and so no multicast or fabric handles; compiling and the cache need none",
+            )?;
+            return Ok(None);
+        }
+    };
+    let version = driver.version().ok();
+    let cuda = version.map_or("version unknown".into(), |(major, minor)| format!("CUDA {major}.{minor}"));
+    report.line("driver", format_args!("{}, {cuda}", Quoted(&driver.path)))?;
+    let describe_all = |driver: &Driver| -> error::Result<Vec<_>> {
+        (0..driver.device_count()?).map(|ordinal| driver.describe(driver.device(ordinal)?)).collect()
+    };
+    let gpus = match Driver::get().and_then(describe_all) {
+        Ok(gpus) => gpus,
+        Err(error) => {
+            report.line(
+                "GPUs",
+                "none, and so no multicast or fabric handles; compiling and the cache need none",
+            )?;
+            report.advice(error)?;
+            return Ok(version);
+        }
+    };
+    let answer = |supported| if supported { "yes" } else { "no" };
+    for (ordinal, gpu) in gpus.iter().enumerate() {
+        let (name, (major, minor)) = (Quoted(&gpu.name), gpu.compute_capability);
+        let (multicast, fabric) = (answer(gpu.multicast), answer(gpu.fabric_handles));
+        let text = format!("{name}, sm_{major}{minor}, multicast: {multicast}, fabric handles: {fabric}");
+        report.line(&format!("GPU {ordinal}"), text)?;
+    }
+    if gpus.iter().any(|gpu| !gpu.multicast) {
+        report.advice("multicast needs Hopper or newer GPUs on an NVSwitch, with Fabric Manager running")?;
+    }
+    let has_channel = std::fs::read_dir(IMEX_CHANNELS).is_ok_and(|mut channels| channels.next().is_some());
+    if gpus.iter().any(|gpu| gpu.fabric_handles) && !has_channel {
+        report.advice(format_args!(
+            "to span machines, fabric handles need an IMEX channel, and {IMEX_CHANNELS} has none"
+        ))?;
+    }
+    Ok(version)
+}
+
+fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
+    let nvrtc = match Nvrtc::open() {
+        Ok(nvrtc) => nvrtc,
+        Err(error) => {
+            report.line("NVRTC", "not found; only compiling from source needs it")?;
+            report.advice(error)?;
+            return report.advice("it comes with the CUDA toolkit, and with `pip install nvidia-cuda-nvrtc`");
+        }
+    };
+    let (major, minor) = nvrtc.version;
+    report.line("NVRTC", format_args!("{}, version {major}.{minor}", quoted_path(&nvrtc.file.path)))?;
+    // It needs a second file, which it opens only now.
+    let text = c"__global__ void probe() {}";
+    let probe = Source { name: c"probe.cu", text, arch: c"sm_90", headers: Vec::new(), options: Vec::new() };
+    if let Err(error) = nvrtc.compile(&probe, &mut Vec::new()) {
+        report.advice(format_args!("{error}; keep its libnvrtc-builtins.so beside it"))?;
+    }
+    if cuda.is_some_and(|(driver_major, _)| driver_major < major) {
+        report.advice("the driver is too old for its cubins; update that, or set DEVREG_NVRTC_LIBRARY to an older NVRTC")?;
+    }
+    Ok(())
+}
+
+fn cache(report: &mut Report<impl Write>) -> Result {
+    let options = Options::default();
+    let Some(folder) = options.folder() else {
+        report.line("cache", "off")?;
+        return report.advice("set DEVREG_CACHE_DIR to compile each kernel once per machine");
+    };
+    match cache_usage(&folder, &options) {
+        Ok(usage) => report.line("cache", format_args!("{}, {usage}", quoted_path(folder.path())))?,
+        Err(error) => {
+            report.line("cache", format_args!("{}, unusable", quoted_path(folder.path())))?;
+            report.advice(error)?;
+        }
+    }
+    // The library creates the folder, so before that its nearest parent is what counts.
+    let nearest = folder.path().ancestors().find(|path| path.exists()).unwrap_or(folder.path());
+    if let Err(why) = tempfile::tempfile_in(nearest).and_then(|mut file| file.write_all(b"probe")) {
+        report.advice(format_args!(
+            "nothing can be stored, since {} cannot be written: {}",
+            quoted_path(nearest),
+            why.kind()
+        ))?;
+    }
+    match options.tag() {
+        Some(tag) => report.line("cache tag", Quoted(&tag)),
+        None => {
+            report.line("cache tag", "not set, so what a host's own compiler makes is not cached")?;
+            report.advice("set DEVREG_CACHE_TAG to a name for the host's build and model")
+        }
+    }
+}
+
+fn cache_usage(folder: &Folder, options: &Options) -> error::Result<String> {
+    options.wait()?;
+    let (entries, max_size) = (folder.entries()?, options.max_size()?);
+    let bytes: u64 = entries.iter().map(|entry| entry.size).sum();
+    Ok(format!("{}, {bytes} of {max_size} bytes", count(entries.len(), "entry", "entries")))
+}

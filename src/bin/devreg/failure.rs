@@ -1,0 +1,37 @@
+//! Why a command stops early.
+
+use std::io;
+use std::path::Path;
+
+use devreg::text::quoted_path;
+
+pub type Result<T = ()> = std::result::Result<T, Failure>;
+
+pub enum Failure {
+    Data(String),
+    Usage(String),
+    /// The reader has seen enough, as `head` does.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub fn cannot(action: &str, path: &Path) -> impl Fn(io::Error) -> Self {
+        move |why| Self::Data(format!("cannot {action} {}: {why}", quoted_path(path)))
+    }
+}
+
+/// For standard output. Files go through [`Failure::cannot`], which names them.
+impl From<io::Error> for Failure {
+    fn from(why: io::Error) -> Self {
+        match why.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Data(format!("cannot write to standard output: {why}")),
+        }
+    }
+}
+
+impl From<devreg::error::Error> for Failure {
+    fn from(error: devreg::error::Error) -> Self {
+        Self::Data(error.to_string())
+    }
+}

@@ -1,0 +1,9 @@
+//! The `devreg` command, run as users run it.
+#![cfg(feature = "command")]
+
+mod cache;
+mod inspect;
+mod merge;
+mod streams;
+mod support;
+mod verify;
