@@ -1,0 +1,99 @@
+#include <dlfcn.h>
+
+#include "device.h"
+#include "runtime/om2/om2_var_manager.h"
+#include "support/testing.h"
+
+using namespace support;
+using gert::Om2VarManagerPool;
+
+namespace {
+
+class Plugin {
+ public:
+  explicit Plugin(const char* path) : path_(path), handle_(dlopen(path, RTLD_NOW | RTLD_LOCAL)) {
+    if (!handle_) throw std::runtime_error(dlerror());
+  }
+
+  void* weight(uint64_t session, const char* key) const {
+    return reinterpret_cast<void* (*)(uint64_t, const char*)>(dlsym(handle_, "plugin_weight"))(session, key);
+  }
+
+  void unload() const {
+    dlclose(handle_);
+    ASSERT_EQ(dlopen(path_, RTLD_NOW | RTLD_NOLOAD), nullptr) << "the plugin's code is still there";
+  }
+
+ private:
+  const char* path_;
+  void* handle_;
+};
+
+}  // namespace
+
+TEST(Ge, ASessionIsOneSharedPointerThatThePoolHolds) {
+  Om2VarManagerPool& pool = Om2VarManagerPool::Instance();
+  gert::Om2VarManagerPtr seen[8];
+  together(8, [&](int t) { seen[t] = pool.GetManager(0); });
+  const std::weak_ptr<gert::Om2VarManager> weak = seen[0];
+  for (gert::Om2VarManagerPtr& manager : seen) EXPECT_EQ(std::exchange(manager, nullptr), weak.lock());
+  EXPECT_EQ(weak.use_count(), 1);
+  pool.RemoveManager(0);
+  EXPECT_TRUE(weak.expired());
+}
+
+TEST(Ge, AFailureIsFailedWithALogLineThatKeepsTheKeyAsText) {
+  gert::Om2VarManager manager;
+  void* addr = nullptr;
+  ASSERT_EQ(manager.GetOrCreateVarAddr("%s%n", 0, 64, addr), ge::SUCCESS);
+  EXPECT_EQ(Device::Get().calls.back(), "alloc 64 type 2 module 0");
+  EXPECT_EQ(manager.GetOrCreateVarAddr("%s%n", 0, 128, addr), ge::FAILED);
+  EXPECT_EQ(addr, nullptr);
+  EXPECT_TRUE(mentions(Device::Get().last_log, {"%s%n", "64", "128"}));
+}
+
+TEST(Ge, ALoadersOwnStatusComesBackAndTheNextLoaderRuns) {
+  gert::Om2VarManager manager;
+  void* addr = nullptr;
+  EXPECT_EQ(
+      manager.GetOrLoadVarAddr("w", 0, 64, [](void*) { return ge::PARAM_INVALID; }, addr), ge::PARAM_INVALID);
+  EXPECT_EQ(addr, nullptr);
+  void* written = nullptr;
+  EXPECT_EQ(manager.GetOrLoadVarAddr(
+                "w", 0, 64, [&](void* to) { return written = to, ge::SUCCESS; }, addr),
+            ge::SUCCESS);
+  EXPECT_EQ(manager.GetOrLoadVarAddr("w", 0, 64, [](void*) { return ge::FAILED; }, addr), ge::SUCCESS);
+  EXPECT_EQ(addr, written);
+}
+
+TEST(Ge, LeasesAndAbandonWorkThroughThePool) {
+  Om2VarManagerPool& pool = Om2VarManagerPool::Instance();
+  const devreg::Lease lease = pool.Lease(5);
+  void* addr = nullptr;
+  pool.GetManager(5)->GetOrCreateVarAddr("w", 0, 64, addr);
+  pool.RemoveManager(5);
+  EXPECT_TRUE(pool.GetManager(5)->TryGetVarAddr("w", 0, addr));
+  pool.Abandon();
+  EXPECT_EQ(Device::Get().live.erase(reinterpret_cast<uintptr_t>(addr)), 1u) << "it was not freed";
+}
+
+// The plugins must be the header's only users in the process, as they are when ctest runs one case.
+TEST(GePlugins, TwoSeeOnePoolAndEitherMayBeUnloadedFirst) {
+  if (devreg::dump_state().find("ge.om2") != std::string::npos) GTEST_SKIP() << "needs a process of its own";
+  for (const auto& [a, b] : {std::pair{PLUGIN_hidden, PLUGIN_default}, {PLUGIN_default, PLUGIN_hidden}}) {
+    const Plugin first(a), second(b);
+    void* const shared = first.weight(1, "shared");
+    EXPECT_EQ(second.weight(1, "shared"), shared);
+    first.unload();
+    EXPECT_EQ(second.weight(1, "shared"), shared);
+    EXPECT_NE(second.weight(1, "later"), nullptr);
+    devreg::pool::remove(99);
+    EXPECT_EQ(Device::Get().live.size(), 2u);
+
+    second.unload();
+    EXPECT_TRUE(Device::Get().live.empty()) << "the last to go frees everything";
+    EXPECT_TRUE(mentions(devreg::dump_state(), {"\"sessions\": []"}));
+    devreg::pool::destroy();
+  }
+  EXPECT_EQ(Device::Get().bad_frees, 0u);
+}

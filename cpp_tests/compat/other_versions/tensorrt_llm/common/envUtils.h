@@ -1,0 +1,2 @@
+#pragma once
+// A version from before programmatic dependent launch.
