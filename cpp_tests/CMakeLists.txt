@@ -40,3 +40,9 @@ foreach(list_file IN LISTS folders suites examples)
   file(RELATIVE_PATH relative "${PROJECT_SOURCE_DIR}" "${folder}")
   add_subdirectory("${folder}" "${PROJECT_BINARY_DIR}/${relative}")
 endforeach()
+
+# Here, since they use the host stand-ins and the double.
+option(DEVREG_BENCHMARKS "Build the benchmarks, which need their peers' libraries" OFF)
+if(DEVREG_BENCHMARKS)
+  add_subdirectory("${PROJECT_SOURCE_DIR}/benchmarks/registries" "${PROJECT_BINARY_DIR}/benchmarks")
+endif()

@@ -1,0 +1,6 @@
+// A driver whose launches do nothing, so that what devreg adds to one can be seen. The double has the rest.
+#include <cuda.h>
+
+extern "C" CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction, void**, void**) {
+  return CUDA_SUCCESS;
+}
