@@ -29,6 +29,7 @@ fn a_dash_is_a_standard_stream() {
     scratch
         .run("cat a | devreg merge -o - - a | devreg verify -")
         .prints(&["standard input: ok, 500 entries"]);
+    scratch.run("devreg merge -o /dev/stdout a | devreg verify -").prints(&["ok"]);
     scratch.run("devreg inspect - <a").prints(&["500 entries"]);
     scratch.run("devreg verify - </dev/null").complains(1, &["standard input", "empty"]);
 }

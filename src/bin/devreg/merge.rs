@@ -44,7 +44,7 @@ impl Merge {
         if self.files.iter().filter(|file| is_standard_stream(file)).count() > 1 {
             return Err(Failure::Usage("standard input can be read only once".into()));
         }
-        if is_standard_stream(&self.output) && io::stdout().is_terminal() {
+        if output::is_standard(&self.output) && io::stdout().is_terminal() {
             return Err(Failure::Usage("a blob is not for a terminal; name a file, or pipe it on".into()));
         }
         let inputs = self.files.iter().map(|file| Input::read(file)).collect::<Result<Vec<_>>>()?;
@@ -57,7 +57,7 @@ impl Merge {
             warn_of_padding(&winners);
         }
         let mut entries: Vec<_> = winners.iter().map(|found| (found.entry.key, found.entry.image)).collect();
-        if is_standard_stream(&self.output) {
+        if output::is_standard(&self.output) {
             return Ok(write_blob(&mut entries, out)?);
         }
         output::save(&self.output, |file| write_blob(&mut entries, file))

@@ -2,8 +2,17 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
+
+use crate::input::is_standard_stream;
+
+/// Standard output has other names than `-`, such as `/dev/stdout`.
+pub fn is_standard(path: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|status| (status.dev(), status.ino()));
+    is_standard_stream(path)
+        || identity(path).is_some_and(|file| Some(file) == identity("/dev/stdout".as_ref()))
+}
 
 /// Gives `write` a new file, which then takes the place of whatever has that name.
 pub fn replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
