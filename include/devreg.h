@@ -367,7 +367,7 @@ typedef struct DevregMapStats {
 // A bug in devreg.
 #define DEVREG_INTERNAL 10
 
-// NVRTC refused the source or an option, or made no cubin. `devreg_last_error_code` gives the `nvrtcResult`.
+// NVRTC refused the source or an option, or made no kernel. `devreg_last_error_code` gives the `nvrtcResult`.
 #define DEVREG_COMPILE_FAILED 11
 
 #ifdef __cplusplus

@@ -74,6 +74,8 @@ TEST_P(EachNvrtc, EmptyOutputAndUnknownOptionsAreErrors) {
     EXPECT_TRUE(throws(insert, DEVREG_COMPILE_FAILED, {"\"sm_9\"", "--gpu-architecture"}));
     source.arch = "sm_90", source.options = {"--frobnicate"};
     EXPECT_TRUE(throws(insert, DEVREG_COMPILE_FAILED, {"--frobnicate"}));
+    source = {"// Old Macs end lines so.\r__global__ void kernel_mha() {}\r", "sm_90"};
+    EXPECT_TRUE(throws(insert, DEVREG_COMPILE_FAILED, {"has no kernel"}));
     EXPECT_EQ(registry.find("key"), nullptr);
   });
 }
@@ -90,6 +92,16 @@ TEST_P(EachNvrtc, ThreadsCompileDifferentKeysAndEachOnce) {
 }
 
 using Nvrtc = Test;
+
+TEST_F(Nvrtc, CompilesForBlackwell) {
+  in_new_process([&] {
+    devreg::Source source = answering("0x5EED0001");
+    for (const char* arch : {"sm_100a", "sm_120"}) {
+      source.arch = arch;
+      EXPECT_TRUE(answers(compile(source), 0x5EED0001)) << arch;
+    }
+  });
+}
 
 TEST_F(Nvrtc, AMissingOrWrongLibraryIsExplainedAndCanBePutRight) {
   in_new_process([&] {

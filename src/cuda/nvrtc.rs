@@ -10,6 +10,7 @@ use once_cell::sync::OnceCell;
 use super::nvrtc_file::NvrtcFile;
 use super::shared_object::SharedObject;
 use crate::error::{Error, Kind, Result, buffer, ensure, error};
+use crate::image::Image;
 use crate::text::{Quoted, quoted_path};
 
 /// Declares `Calls`, as `driver_calls!` does and for its reasons.
@@ -159,6 +160,12 @@ impl Nvrtc {
             CompileFailed,
             "NVRTC {major}.{minor} made no cubin of {name} for {arch}; \
              name a real architecture, such as sm_90a, and leave out options such as -dlto"
+        );
+        ensure!(
+            !Image::parse(&cubin).is_ok_and(|image| image.kernels().is_some_and(|names| names.is_empty())),
+            CompileFailed,
+            "{name} has no kernel for {arch}; check that a __global__ function is not inside a false #if, \
+             a comment or an unused template"
         );
         Ok(cubin)
     }

@@ -30,7 +30,7 @@ pub const DEVREG_UNAVAILABLE: DevregStatus = 8;
 pub const DEVREG_DRIVER_ERROR: DevregStatus = 9;
 /// A bug in devreg.
 pub const DEVREG_INTERNAL: DevregStatus = 10;
-/// NVRTC refused the source or an option, or made no cubin. `devreg_last_error_code` gives the `nvrtcResult`.
+/// NVRTC refused the source or an option, or made no kernel. `devreg_last_error_code` gives the `nvrtcResult`.
 pub const DEVREG_COMPILE_FAILED: DevregStatus = 11;
 
 const MESSAGE_CAPACITY: usize = 4096;
