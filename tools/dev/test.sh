@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Run the Rust tests and the GoogleTest suites. Arguments go to ctest.
 need_test_tools
+unset DEVREG_CACHE_DIR # the tests count compiles
 cargo test --locked --quiet --all-features
 configure build/test -DDEVREG_PREBUILT_COMMAND="${CARGO_TARGET_DIR:-$root/target}/debug/devreg" # cargo test built it
 build build/test
