@@ -97,8 +97,8 @@ class CubinRegistry {
       return 0;
     };
     detail::Callback<decltype(produce)> callback(produce);
-    check(callback.finish(CubinObjRegistry_insertCubinIfNotExists(handle(), key.data(), key.size(),
-                                                                  &callback.call, &callback, initialize)));
+    check(callback.finish(CubinObjRegistry_insertCubinIfNotExists(
+        handle(), key.data(), key.size(), &decltype(callback)::call, &callback, initialize)));
   }
 
   // Unless the key has a cubin, compiles one with NVRTC. Gives the compiler's log, or throws CompileError.

@@ -77,7 +77,7 @@ DevregStatus list(Visit& visit, Listing listing, Handle... handle) {
     return 0;
   };
   Callback<decltype(each)> callback(each);
-  return callback.finish(listing(handle..., &callback.call, &callback));
+  return callback.finish(listing(handle..., &decltype(callback)::call, &callback));
 }
 
 }  // namespace detail

@@ -56,7 +56,7 @@ class MulticastBuffer {
       return 0;
     };
     detail::Callback<decltype(gather)> callback(gather);
-    check(callback.finish(function(first, &callback.call, &callback, output...)));
+    check(callback.finish(function(first, &decltype(callback)::call, &callback, output...)));
   }
 
   detail::Owned<DevregMulticast, void, devreg_multicast_destroy> handle_;

@@ -55,7 +55,7 @@ class VarManager {
     detail::Callback<decltype(fill)> callback(fill);
     void* addr;
     check(callback.finish(Om2VarManager_GetOrLoadVarAddr(handle(), key.data(), key.size(), device_id, size,
-                                                         &callback.call, &callback, &addr)));
+                                                         &decltype(callback)::call, &callback, &addr)));
     return addr;
   }
 

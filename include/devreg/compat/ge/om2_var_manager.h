@@ -111,8 +111,9 @@ class Om2VarManager {
     auto fill = [&](void* to, size_t) { return static_cast<int32_t>(loaded = load(to)); };
     ::devreg::detail::Callback<decltype(fill)> callback(fill);
     const ge::Status status = Om2LogFailure([&] {
-      ::devreg::check(callback.finish(Om2VarManager_GetOrLoadVarAddr(
-          manager_.handle(), key.data(), key.size(), device_id, size, &callback.call, &callback, &addr)));
+      ::devreg::check(
+          callback.finish(Om2VarManager_GetOrLoadVarAddr(manager_.handle(), key.data(), key.size(), device_id,
+                                                         size, &decltype(callback)::call, &callback, &addr)));
     });
     return loaded != ge::SUCCESS ? loaded : status;
   }
