@@ -6,12 +6,16 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" devreg_version "${devreg_version}"
 project(devreg VERSION ${devreg_version} LANGUAGES CXX
         DESCRIPTION "Device-resource registries for accelerator runtimes")
 
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" devreg_is_top_level)
 option(DEVREG_MANGLED_ALIASES "Export the multicast functions under TensorRT-LLM's C++ names too" ON)
+# A project that only links the library should not have to wait for the command.
+option(DEVREG_COMMAND "Build and install the devreg command" ${devreg_is_top_level})
 
 include(cmake/Cargo.cmake)
 include(cmake/Install.cmake)
 
-if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+if(devreg_is_top_level)
+  include(cmake/Package.cmake)
   option(BUILD_TESTING "Build the tests and examples" ON)
   if(BUILD_TESTING)
     enable_testing()

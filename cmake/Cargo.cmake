@@ -1,34 +1,50 @@
 # Builds the library and the command with cargo, and defines devreg::devreg.
 
-find_program(DEVREG_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" REQUIRED)
+find_program(DEVREG_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
+set(DEVREG_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Cargo's build folder")
+set(DEVREG_RUST_TARGET "" CACHE STRING "Rust's name for the platform to cross-compile for")
 set(DEVREG_PREBUILT_LIBRARY "" CACHE FILEPATH "Use this libdevreg.so instead of running cargo")
-mark_as_advanced(DEVREG_CARGO DEVREG_PREBUILT_LIBRARY)
+set(DEVREG_PREBUILT_COMMAND "" CACHE FILEPATH "Use this devreg command instead of running cargo")
+mark_as_advanced(DEVREG_CARGO DEVREG_PREBUILT_LIBRARY DEVREG_PREBUILT_COMMAND)
+
+# Adds a target that copies a file to `output`: `prebuilt` if it is set, else the file `name` that cargo
+# makes from the remaining arguments. It always runs, since only cargo knows what is up to date.
+function(devreg_add_cargo_target target output prebuilt profile name)
+  if(prebuilt)
+    set(built "${prebuilt}")
+    set(cargo "")
+  elseif(NOT DEVREG_CARGO)
+    message(FATAL_ERROR "devreg is written in Rust, but cargo was not found. Install Rust, or set DEVREG_CARGO.")
+  elseif(CMAKE_CROSSCOMPILING AND NOT DEVREG_RUST_TARGET)
+    message(FATAL_ERROR "To cross-compile devreg, set DEVREG_RUST_TARGET, as in aarch64-unknown-linux-gnu.")
+  else()
+    cmake_path(APPEND DEVREG_CARGO_TARGET_DIR ${DEVREG_RUST_TARGET} ${profile} ${name} OUTPUT_VARIABLE built)
+    set(cargo COMMAND "${DEVREG_CARGO}" ${ARGN} --profile ${profile} --locked --quiet --no-default-features
+                      --target-dir "${DEVREG_CARGO_TARGET_DIR}")
+    if(DEVREG_RUST_TARGET)
+      list(APPEND cargo --target ${DEVREG_RUST_TARGET}
+                        --config "target.${DEVREG_RUST_TARGET}.linker='${CMAKE_CXX_COMPILER}'")
+    endif()
+  endif()
+  cmake_path(GET output PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${folder}")
+  add_custom_target(${target} ALL
+    ${cargo}
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}" "${output}"
+    BYPRODUCTS "${output}"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    COMMENT "Building ${name} with cargo"
+    VERBATIM)
+endfunction()
 
 set(devreg_soname libdevreg.so.0)
 set(devreg_library "${PROJECT_BINARY_DIR}/lib/${devreg_soname}")
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-
-if(DEVREG_PREBUILT_LIBRARY)
-  set(devreg_built "${DEVREG_PREBUILT_LIBRARY}")
-  set(devreg_build_command "")
-else()
-  set(devreg_built "${PROJECT_BINARY_DIR}/cargo/release/libdevreg.so")
-  set(devreg_build_command
-      COMMAND "${DEVREG_CARGO}" rustc --lib --crate-type cdylib --release --locked --quiet
-              --target-dir "${PROJECT_BINARY_DIR}/cargo" --no-default-features)
-  if(DEVREG_MANGLED_ALIASES)
-    list(APPEND devreg_build_command --features mangled-aliases)
-  endif()
+set(devreg_features "")
+if(DEVREG_MANGLED_ALIASES)
+  set(devreg_features --features mangled-aliases)
 endif()
-
-# Always runs: only cargo knows whether the library is up to date.
-add_custom_target(devreg_cargo ALL
-  ${devreg_build_command}
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${devreg_built}" "${devreg_library}"
-  BYPRODUCTS "${devreg_library}"
-  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-  COMMENT "Building libdevreg with cargo"
-  VERBATIM)
+devreg_add_cargo_target(devreg_cargo "${devreg_library}" "${DEVREG_PREBUILT_LIBRARY}" release libdevreg.so
+                        rustc --lib --crate-type cdylib ${devreg_features})
 
 add_library(devreg::devreg SHARED IMPORTED GLOBAL)
 set_target_properties(devreg::devreg PROPERTIES
@@ -37,28 +53,8 @@ set_target_properties(devreg::devreg PROPERTIES
   INTERFACE_INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/include")
 add_dependencies(devreg::devreg devreg_cargo)
 
-# A project that only links the library should not have to wait for the command.
-string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" devreg_is_top_level)
-option(DEVREG_COMMAND "Build and install the devreg command" ${devreg_is_top_level})
-set(DEVREG_PREBUILT_COMMAND "" CACHE FILEPATH "Use this devreg command instead of running cargo")
-mark_as_advanced(DEVREG_PREBUILT_COMMAND)
-
 if(DEVREG_COMMAND)
-  if(DEVREG_PREBUILT_COMMAND)
-    set(devreg_built "${DEVREG_PREBUILT_COMMAND}")
-    set(devreg_build_command "")
-  else()
-    set(devreg_built "${PROJECT_BINARY_DIR}/cargo/command/devreg")
-    set(devreg_build_command
-        COMMAND "${DEVREG_CARGO}" build --bin devreg --profile command --locked --quiet
-                --target-dir "${PROJECT_BINARY_DIR}/cargo" --no-default-features --features command)
-  endif()
   set(devreg_program "${PROJECT_BINARY_DIR}/bin/devreg")
-  add_custom_target(devreg_command ALL
-    ${devreg_build_command}
-    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${devreg_built}" "${devreg_program}"
-    BYPRODUCTS "${devreg_program}"
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-    COMMENT "Building the devreg command with cargo"
-    VERBATIM)
+  devreg_add_cargo_target(devreg_command "${devreg_program}" "${DEVREG_PREBUILT_COMMAND}" command devreg
+                          build --bin devreg --features command)
 endif()

@@ -1,21 +1,32 @@
-# Installs the library, the command, the headers and a relocatable CMake package.
+# Installs the library, the commands, the headers, and the files for find_package and pkg-config.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-set(devreg_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/devreg")
-configure_package_config_file(cmake/devregConfig.cmake.in devregConfig.cmake
-  INSTALL_DESTINATION "${devreg_package_dir}"
-  PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR)
+# Installed files find the headers relative to themselves, so that the prefix can move.
+file(RELATIVE_PATH devreg_include_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/devreg.pc.in devreg.pc @ONLY)
+configure_file(cmake/devregConfig.cmake.in devregConfig.cmake @ONLY)
 write_basic_package_version_file(devregConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+
+# Not a template, so that the script also runs where it lies in the source.
+file(RELATIVE_PATH devreg_include_from_bin "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/devreg-swap.sh)
+file(READ cmake/devreg-swap.sh devreg_swap)
+string(REPLACE "'../include'" "'${devreg_include_from_bin}'" devreg_swap "${devreg_swap}")
+file(WRITE "${PROJECT_BINARY_DIR}/devreg-swap" "${devreg_swap}")
+
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/link")
 file(CREATE_LINK ${devreg_soname} "${PROJECT_BINARY_DIR}/link/libdevreg.so" SYMBOLIC)
 
-install(PROGRAMS "${devreg_library}" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
-install(FILES "${PROJECT_BINARY_DIR}/link/libdevreg.so" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+install(PROGRAMS "${devreg_library}" TYPE LIB)
+install(FILES "${PROJECT_BINARY_DIR}/link/libdevreg.so" TYPE LIB)
+install(PROGRAMS "${PROJECT_BINARY_DIR}/devreg-swap" TYPE BIN)
 if(DEVREG_COMMAND)
-  install(PROGRAMS "${devreg_program}" DESTINATION "${CMAKE_INSTALL_BINDIR}")
+  install(PROGRAMS "${devreg_program}" TYPE BIN)
 endif()
-install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/devregConfig.cmake" "${PROJECT_BINARY_DIR}/devregConfigVersion.cmake"
-        DESTINATION "${devreg_package_dir}")
+        DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/devreg")
+install(FILES "${PROJECT_BINARY_DIR}/devreg.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")

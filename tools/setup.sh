@@ -104,7 +104,7 @@ configure() {
   local folder=$1
   shift
   cmake -S "$root" -B "$folder" --log-level=WARNING -DCMAKE_PREFIX_PATH="$debs/usr" \
-    -DCMAKE_BUILD_TYPE=Release "$@" >/dev/null
+    -DCMAKE_BUILD_TYPE=Release -DDEVREG_CARGO_TARGET_DIR="$root/build/cargo" "$@" >/dev/null
 }
 
 # build FOLDER [TARGET...]
