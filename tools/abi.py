@@ -25,7 +25,9 @@ def struct(name: str, members: list[dict[str, Any]]) -> Iterator[str]:
     """The order and types of the fields decide the layout on every platform, unless an attribute does."""
     fields = [member for member in members if member["kind"] == "FieldDecl"]
     if len(fields) != len(members) or any("inner" in field for field in fields):
-        sys.exit(f"abi: {name} has an attribute, a bit-field or a nested type, which this check cannot follow")
+        sys.exit(
+            f"abi: {name} has an attribute, a bit-field or a nested type, which this check cannot follow"
+        )
     for index, field in enumerate(fields):
         yield f"field {name}[{index}] {field['name']}: {field['type']['qualType']}"
     # A struct can grow only if it carries its size, or is a listing's entry, which devreg allocates.

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(app VERSION 7 LANGUAGES CXX)
+
+find_package(devreg REQUIRED)
+add_executable(app main.cpp)
+target_link_libraries(app PRIVATE devreg::devreg)

@@ -1,0 +1,10 @@
+#include "common/memory_map_manager.hpp"
+
+int main() {
+  using namespace dnnl::impl;
+  int unmaps = 0;
+  const auto* const storage = reinterpret_cast<memory_storage_t*>(&unmaps);
+  memory_map_manager_t<void> manager;
+  manager.map(storage, nullptr, &unmaps, [&](stream_t*, void*) { return ++unmaps, status::success; });
+  return manager.unmap(storage, nullptr, &unmaps) != status::success || unmaps != 1;
+}

@@ -1,0 +1,3 @@
+#include "cubinObj.h"
+
+void tensorrt_llm::kernels::jit::CubinObj::launch() const {}
