@@ -67,3 +67,16 @@ TEST(McastPointers, MemoryStaysFlatWhenNoPointerOrOwnerEverReturns) {
   EXPECT_LT(heap_in_use() - before, 16 << 10);
   for (uintptr_t n = 104900; n < 105000; ++n) unregisterMcastDevMemBuffer(address(n));
 }
+
+TEST(McastPointers, APointerThatKeepsChangingHandsIsListedOnceAndCostsNoMemory) {
+  for (const uintptr_t owner : {100, 101}) registerMcastDevMemBuffer(address(owner), address(owner));
+  const ptrdiff_t before = heap_in_use();
+  for (uintptr_t n = 0; n < 100000; ++n) registerMcastDevMemBuffer(address(1), address(100 + n % 2));
+  EXPECT_LT(heap_in_use() - before, 1 << 10);
+  int entries = 0;
+  devreg::mcast::list([&](const DevregMcastEntry&) { ++entries; });
+  EXPECT_EQ(entries, 3);
+  unregisterMcastDevMemBuffer(address(100));
+  EXPECT_EQ(findMcastDevMemBuffer(address(1)), address(101));
+  unregisterMcastDevMemBuffer(address(101));
+}

@@ -1,13 +1,11 @@
 //! The multicast registry: which owner a device pointer belongs to. Owners are opaque non-zero words.
 
+mod owners;
 mod ranges;
-
-use std::collections::{HashMap, HashSet};
-
-use foldhash::fast::FixedState;
 
 use crate::error::{Result, ensure};
 use crate::sync::{WordTable, scatter};
+use owners::Owners;
 pub use ranges::Range;
 use ranges::Ranges;
 
@@ -19,15 +17,9 @@ pub struct Registry {
     ranges: Ranges,
 }
 
-/// The way back from an owner to its pointers, so that unregistering does not scan the table.
-type Owners = HashMap<usize, HashSet<usize, FixedState>, FixedState>;
-
 impl Registry {
     const fn new() -> Self {
-        Self {
-            pointers: WordTable::new(HashMap::with_hasher(FixedState::with_seed(0))),
-            ranges: Ranges::new(),
-        }
+        Self { pointers: WordTable::new(Owners::new()), ranges: Ranges::new() }
     }
 
     /// The owner of exactly this pointer, or 0.
@@ -39,23 +31,19 @@ impl Registry {
     /// The last registration wins. Owner 0 makes the pointer unknown.
     pub fn register(&self, pointer: usize, owner: usize) -> Result<()> {
         let mut table = self.pointers.lock();
-        let previous = if owner == 0 {
-            table.remove(scatter(pointer))
+        let previous = self.find(pointer);
+        if previous == owner {
+            return Ok(());
+        }
+        if owner == 0 {
+            table.remove(scatter(pointer));
         } else {
             table.reserve(1)?;
-            table.state().try_reserve(1)?;
-            let owned = table.state().entry(owner).or_default();
-            owned.try_reserve(1)?;
-            owned.insert(pointer);
-            table.insert(scatter(pointer), owner)?
-        };
-        if previous != owner
-            && let Some(owned) = table.state().get_mut(&previous)
-        {
-            owned.remove(&pointer);
-            if owned.is_empty() {
-                table.state().remove(&previous);
-            }
+            table.state().add(owner, pointer)?;
+            table.insert(scatter(pointer), owner)?;
+        }
+        if previous != 0 {
+            table.state().lose_one(previous, |pointer| self.find(pointer) == previous);
         }
         Ok(())
     }
@@ -63,7 +51,8 @@ impl Registry {
     /// Drops the owner's pointers and ranges.
     pub fn unregister(&self, owner: usize) {
         let mut table = self.pointers.lock();
-        for pointer in table.state().remove(&owner).unwrap_or_default() {
+        for pointer in table.state().remove(owner).into_iter().filter(|&pointer| self.find(pointer) == owner)
+        {
             table.remove(scatter(pointer));
         }
         drop(table);
@@ -95,10 +84,12 @@ impl Registry {
     /// Everything registered, by address. An exact pointer has size 0.
     pub fn entries(&self) -> Vec<Range> {
         let mut entries = self.ranges.all();
-        for (&owner, pointers) in self.pointers.lock().state().iter() {
-            entries.extend(pointers.iter().map(|&start| Range { start, size: 0, owner }));
-        }
+        let mut table = self.pointers.lock();
+        let current = table.state().pairs().filter(|&(owner, pointer)| self.find(pointer) == owner);
+        entries.extend(current.map(|(owner, start)| Range { start, size: 0, owner }));
+        drop(table);
         entries.sort_unstable();
+        entries.dedup();
         entries
     }
 }

@@ -7,6 +7,7 @@
 //! they are smaller than the current one.
 
 use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::primitives::{AtomicPtr, AtomicUsize, FEWEST_BUCKETS, Mutex, MutexGuard, constant};
@@ -38,11 +39,12 @@ impl Bucket {
     #[inline(always)]
     fn try_get(&self, key: usize) -> Option<usize> {
         let version = self.version.load(Acquire);
-        let matches = [0, 1, 2].map(|slot| self.keys[slot].load(Acquire) == key);
-        let mut value = 0;
-        for slot in [2, 1, 0] {
-            value = select_unpredictable(matches[slot], self.values[slot].load(Acquire), value);
-        }
+        // No branch, since the slot cannot be predicted. If a key changes meanwhile, so that this picks
+        // wrongly, then `key` was absent for a moment.
+        let has_key = |slot: usize| self.keys[slot].load(Relaxed) == key;
+        let slot = select_unpredictable(has_key(0), 0, 2 - usize::from(has_key(1)));
+        let found = self.keys[slot].load(Acquire) == key;
+        let value = if found { self.values[slot].load(Acquire) } else { 0 };
         (self.version.load(Relaxed) == version).then_some(value)
     }
 
@@ -54,6 +56,18 @@ impl Bucket {
     /// For writers only. A key takes its old slot again, since readers stop at the first that has it.
     fn free_slot_for(&self, key: usize) -> Option<usize> {
         self.first_slot_with(key).or_else(|| self.values.iter().position(|value| value.load(Relaxed) == 0))
+    }
+}
+
+/// Lookups in a large table land on a new page each, and would spend most of their time on its address.
+fn prefer_huge_pages(memory: &mut [MaybeUninit<Bucket>]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let size = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if size > 0 {
+        // SAFETY: the pages lie within `memory`, and the advice changes no byte. A refusal costs only speed.
+        unsafe { libc::madvise(start.add(skipped).cast(), size, libc::MADV_HUGEPAGE) };
     }
 }
 
@@ -178,6 +192,7 @@ impl<S> Writer<'_, S> {
         let count = wanted.max(FEWEST_BUCKETS).next_power_of_two();
         let mut grown = Vec::new();
         grown.try_reserve_exact(count)?;
+        prefer_huge_pages(grown.spare_capacity_mut());
         grown.resize_with(count, Bucket::default);
         for bucket in self.buckets() {
             for (key, value) in bucket.keys.iter().zip(&bucket.values) {
