@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::text::Hex;
-use crate::{cubin, mapping, mcast, var};
+use crate::{cubin, mapping, mcast, multicast, var};
 
 const FORMAT: u32 = 1;
 
@@ -19,6 +19,7 @@ pub fn json() -> Value {
         "format": FORMAT,
         "version": env!("CARGO_PKG_VERSION"),
         "mcast": Value::from_iter(mcast::REGISTRY.entries().into_iter().map(mcast_entry)),
+        "multicast_buffers": multicast::Buffer::survey(multicast_buffer),
         "cubin_registries": cubin::Registry::survey(cubin_registry),
         "allocators": Value::from_iter(allocators),
         "sessions": Value::from_iter(sessions),
@@ -39,6 +40,17 @@ fn text(bytes: &[u8]) -> Value {
 
 fn mcast_entry(entry: mcast::Range) -> Value {
     json!({"pointer": address(entry.start), "size": entry.size, "owner": address(entry.owner)})
+}
+
+fn multicast_buffer(buffer: &multicast::Status) -> Value {
+    json!({
+        "device_id": buffer.request.device,
+        "rank": buffer.request.rank,
+        "group_size": buffer.request.group_size,
+        "address": address(buffer.address),
+        "size": buffer.request.size,
+        "live_bytes": buffer.live_bytes(),
+    })
 }
 
 fn cubin_registry(registry: &cubin::State) -> Value {

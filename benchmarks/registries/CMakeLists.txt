@@ -11,9 +11,6 @@ target_link_libraries(peers PUBLIC absl::flat_hash_map absl::btree TBB::tbb host
 target_compile_options(peers PRIVATE -fno-semantic-interposition)
 target_link_options(peers PRIVATE -Wl,-Bsymbolic-functions)
 
-add_library(idle_driver SHARED idle_driver.cpp)
-target_link_libraries(idle_driver PUBLIC -Wl,--no-as-needed cuda_double)
-
 add_executable(registry_benchmarks main.cpp pointers.cpp keyed.cpp bulk.cpp launch.cpp scaling.cpp)
 set_target_properties(registry_benchmarks PROPERTIES UNITY_BUILD ON)
 target_include_directories(registry_benchmarks PRIVATE "${PROJECT_SOURCE_DIR}/cpp_tests")

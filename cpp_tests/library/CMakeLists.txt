@@ -1,6 +1,9 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 devreg_add_suite(library_test SOURCES library_test.cpp ENVIRONMENT "DEVREG_CUDA_LIBRARY=/no/such/driver")
 
+devreg_add_suite(allocations_test SOURCES allocations_test.cpp LIBRARIES idle_driver
+                 ENVIRONMENT "DEVREG_CUDA_LIBRARY=$<TARGET_FILE:idle_driver>")
+
 add_executable(dump_state dump_state.cpp)
 target_link_libraries(dump_state PRIVATE devreg::devreg)
 add_test(NAME library_test.StateIsValidJsonAndLosesNothing

@@ -32,3 +32,21 @@ TEST(Wrapper, RethrowsWhatTheAllGatherThrowsAfterUndoingTheWork) {
     EXPECT_THROW(devreg::MulticastBuffer(options, all_gather), Unplugged);
   });
 }
+
+TEST(Wrapper, TheStateShowsWhatABufferTakesFromItsGpu) {
+  on_ranks(2, [](const Rank& self) {
+    const auto all_gather = [&](const void* send, void* receive, size_t size) { self(send, receive, size); };
+    const auto state_has = [](const std::string& text) {
+      return devreg::dump_state().find(text) != std::string::npos;
+    };
+    {
+      devreg::MulticastBuffer buffer(devreg::multicast_options(64, self.size, self.rank, self.rank),
+                                     all_gather);
+      EXPECT_TRUE(state_has("\"device_id\": " + std::to_string(self.rank)));
+      EXPECT_TRUE(state_has("\"live_bytes\": 524288")) << "the double's recommended granularity";
+      buffer.suspend(all_gather);
+      EXPECT_TRUE(state_has("\"live_bytes\": 0"));
+    }
+    EXPECT_TRUE(state_has("\"multicast_buffers\": []"));
+  });
+}

@@ -18,6 +18,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::cuda::{Gpu, PointerTable, Reservation};
 use crate::error::{Kind, Result, ensure, error};
+use crate::sync::{Enrolled, Roster};
 use backing::Backing;
 use layout::Layout;
 pub use layout::SIGNAL_PAD_SIZE;
@@ -62,19 +63,40 @@ const CREATE: u64 = 1 << 56;
 const SUSPEND: u64 = 2 << 56;
 const RESUME: u64 = 3 << 56;
 
+static BUFFERS: Roster<Status> = Roster::new();
+
+/// What the process's state shows of a buffer.
+pub struct Status {
+    pub request: Request,
+    /// This rank's own buffer.
+    pub address: usize,
+    allocated_size: usize,
+    suspended: AtomicBool,
+}
+
+impl Status {
+    pub fn is_suspended(&self) -> bool {
+        self.suspended.load(Ordering::Acquire)
+    }
+
+    /// What it takes from this rank's GPU.
+    pub fn live_bytes(&self) -> usize {
+        if self.is_suspended() { 0 } else { self.allocated_size }
+    }
+}
+
 /// The fields are in the order in which they are undone.
 pub struct Buffer {
     registration: Option<Registration>,
     /// `None` while suspended. Locked for a whole collective call, and never waited for.
     backing: Mutex<Option<Backing>>,
-    suspended: AtomicBool,
+    status: Enrolled<Status>,
     /// Every rank's buffer, then every rank's signal pad.
     table: PointerTable,
     multicast: Option<Arc<Reservation>>,
     unicast: Arc<Reservation>,
     gpu: Gpu,
     layout: Layout,
-    request: Request,
     id: u64,
 }
 
@@ -120,13 +142,17 @@ impl Buffer {
         let mut buffer = Box::new(Self {
             registration: None,
             backing: Mutex::new(Some(backing)),
-            suspended: AtomicBool::new(false),
+            status: BUFFERS.enrol(Status {
+                request,
+                address: table.on_host()[request.rank as usize],
+                allocated_size: layout.stride,
+                suspended: AtomicBool::new(false),
+            }),
             table,
             multicast,
             unicast,
             gpu: team.gpu,
             layout,
-            request,
             id,
         });
         let owner = if request.owner == 0 { (&raw const *buffer).addr() } else { request.owner };
@@ -141,7 +167,7 @@ impl Buffer {
         let idle = self.expect_suspended(false).and_then(|()| self.gpu.drain());
         // Also a barrier: no rank unmaps while another's kernels may still write to it.
         self.group(all_gather, SUSPEND)?.agree(idle)?;
-        self.suspended.store(true, Ordering::Release);
+        self.status.suspended.store(true, Ordering::Release);
         *slot = None;
         Ok(())
     }
@@ -150,13 +176,13 @@ impl Buffer {
     pub fn resume(&self, all_gather: AllGather<'_>) -> Result<()> {
         let mut slot = self.begin_collective()?;
         let gpu = self.expect_suspended(true).map(|()| self.gpu.clone());
-        let mut team = Team::assemble(self.group(all_gather, RESUME)?, &self.request, gpu)?;
+        let mut team = Team::assemble(self.group(all_gather, RESUME)?, self.request(), gpu)?;
         let mut backing = Backing::map_unicast(&mut team, self.layout, &self.unicast)?;
         if let Some(address) = &self.multicast {
             backing.map_multicast(&mut team, self.layout, address)?;
         }
         *slot = Some(backing);
-        self.suspended.store(false, Ordering::Release);
+        self.status.suspended.store(false, Ordering::Release);
         Ok(())
     }
 
@@ -167,7 +193,7 @@ impl Buffer {
     }
 
     fn group<'a>(&self, all_gather: AllGather<'a>, call: u64) -> Result<Group<'a>> {
-        Group::new(all_gather, self.request.rank, self.request.group_size, call ^ self.id)
+        Group::new(all_gather, self.request().rank, self.request().group_size, call ^ self.id)
     }
 
     fn expect_suspended(&self, expected: bool) -> Result<()> {
@@ -177,11 +203,16 @@ impl Buffer {
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.suspended.load(Ordering::Acquire)
+        self.status.is_suspended()
     }
 
     pub fn request(&self) -> &Request {
-        &self.request
+        &self.status.request
+    }
+
+    /// Looks at every live buffer, under a lock.
+    pub fn survey<R>(look: impl FnMut(&Status) -> R) -> Vec<R> {
+        BUFFERS.survey(look)
     }
 
     pub fn multicast_address(&self) -> Option<usize> {
@@ -197,12 +228,12 @@ impl Buffer {
     }
 
     pub fn signal_pads(&self) -> PerRank<'_> {
-        self.table_part(self.request.group_size as usize)
+        self.table_part(self.request().group_size as usize)
     }
 
     fn table_part(&self, start: usize) -> PerRank<'_> {
         PerRank {
-            on_host: &self.table.on_host()[start..][..self.request.group_size as usize],
+            on_host: &self.table.on_host()[start..][..self.request().group_size as usize],
             on_device: self.table.address() + start * size_of::<usize>(),
         }
     }

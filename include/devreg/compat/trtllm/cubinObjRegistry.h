@@ -42,7 +42,7 @@ void keepBits(char* bytes, char const* mask) {
 // bytes, which makes blobs repeatable and lets lookups skip the host's hash.
 template <class Key>
 void write(Key const& key, void* out, size_t size) {
-#if defined(__GNUC__) && __GNUC__ >= 11
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__CUDACC__)
   if constexpr (std::is_trivially_copyable_v<Key> && sizeof(Key) <= 256) {
     struct Mask {
       Mask() {
