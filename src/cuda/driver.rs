@@ -58,11 +58,11 @@ macro_rules! driver_calls {
 }
 
 driver_calls! {
-    cuDriverGetVersion(version: *mut c_int);
-    cuDeviceGetName(name: *mut c_char, capacity: c_int, device: CUdevice);
     cuInit(flags: c_uint);
+    cuDriverGetVersion(version: *mut c_int);
     cuDeviceGetCount(count: *mut c_int);
     cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+    cuDeviceGetName(name: *mut c_char, capacity: c_int, device: CUdevice);
     cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
     cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice);
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
