@@ -6,37 +6,15 @@ use std::ptr;
 use cudarc::driver::sys::*;
 use once_cell::sync::OnceCell;
 
-use super::shared_object::SharedObject;
+use super::shared_object::{SharedObject, declare_calls};
 use crate::error::{Error, Kind, Result, ensure, error};
 use crate::process::Process;
 use crate::text::Quoted;
 
-/// Declares `Calls` and a method of `Driver` for each function.
-///
-/// cudarc supplies the argument types, and the compiler checks each signature against cudarc's. The result
-/// is taken as an integer: `CUresult` is a closed enum, so a code from a newer driver would be undefined
-/// behaviour.
+/// Declares a method of `Driver` for each function, which turns its code into a result.
 macro_rules! driver_calls {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {
-        $(const _: unsafe fn($($type),*) -> CUresult = cudarc::driver::sys::$name;)*
-
-        #[allow(non_snake_case)]
-        struct Calls {
-            $($name: unsafe extern "C" fn($($type),*) -> c_int,)*
-        }
-
-        impl Calls {
-            /// Fails with the name of a missing function.
-            fn find(library: &SharedObject) -> Result<Self, &'static str> {
-                Ok(Self {
-                    $($name: {
-                        let address = library.symbol(stringify!($name)).ok_or(stringify!($name))?;
-                        // SAFETY: a driver's function of this name has this signature.
-                        unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn($($type),*) -> c_int>(address.as_ptr()) }
-                    },)*
-                })
-            }
-        }
+        declare_calls! { driver -> CUresult: $($name($($type),*);)* }
 
         #[allow(non_snake_case, clippy::too_many_arguments)]
         impl Driver {

@@ -8,37 +8,13 @@ use cudarc::nvrtc::sys::{nvrtcProgram, nvrtcResult};
 use once_cell::sync::OnceCell;
 
 use super::nvrtc_file::NvrtcFile;
-use super::shared_object::SharedObject;
+use super::shared_object::{SharedObject, declare_calls};
 use crate::error::{Error, Kind, Result, buffer, ensure, error};
 use crate::image::Image;
 use crate::text::{Quoted, quoted_path};
 
-/// Declares `Calls`, as `driver_calls!` does and for its reasons.
-macro_rules! nvrtc_calls {
-    ($($name:ident($($type:ty),*);)*) => {
-        $(const _: unsafe fn($($type),*) -> nvrtcResult = cudarc::nvrtc::sys::$name;)*
-
-        #[allow(non_snake_case)]
-        struct Calls {
-            $($name: unsafe extern "C" fn($($type),*) -> c_int,)*
-        }
-
-        impl Calls {
-            /// Fails with the name of a missing function.
-            fn find(library: &SharedObject) -> Result<Self, &'static str> {
-                Ok(Self {
-                    $($name: {
-                        let address = library.symbol(stringify!($name)).ok_or(stringify!($name))?;
-                        // SAFETY: NVRTC's function of this name has this signature.
-                        unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn($($type),*) -> c_int>(address.as_ptr()) }
-                    },)*
-                })
-            }
-        }
-    };
-}
-
-nvrtc_calls! {
+declare_calls! {
+    nvrtc -> nvrtcResult:
     nvrtcVersion(*mut c_int, *mut c_int);
     nvrtcCreateProgram(*mut nvrtcProgram, *const c_char, *const c_char, c_int, *const *const c_char,
         *const *const c_char);

@@ -71,3 +71,33 @@ impl SharedObject {
         }
     }
 }
+
+/// Declares `Calls`, a table of some of the functions that cudarc has in `cudarc::$api::sys`.
+///
+/// The compiler checks each signature against cudarc's. The result is taken as an integer: `$result` is a
+/// closed enum, so a code from a newer library would be undefined behaviour.
+macro_rules! declare_calls {
+    ($api:ident -> $result:ident: $($name:ident($($type:ty),*);)*) => {
+        $(const _: unsafe fn($($type),*) -> cudarc::$api::sys::$result = cudarc::$api::sys::$name;)*
+
+        #[allow(non_snake_case)]
+        struct Calls {
+            $($name: unsafe extern "C" fn($($type),*) -> c_int,)*
+        }
+
+        impl Calls {
+            /// Fails with the name of a missing function.
+            fn find(library: &SharedObject) -> Result<Self, &'static str> {
+                Ok(Self {
+                    $($name: {
+                        type Function = unsafe extern "C" fn($($type),*) -> c_int;
+                        let address = library.symbol(stringify!($name)).ok_or(stringify!($name))?;
+                        // SAFETY: NVIDIA's function of this name has this signature.
+                        unsafe { std::mem::transmute::<*mut c_void, Function>(address.as_ptr()) }
+                    },)*
+                })
+            }
+        }
+    };
+}
+pub(super) use declare_calls;
