@@ -4,22 +4,28 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 static FORKS: AtomicUsize = AtomicUsize::new(0);
+static WATCHING: AtomicBool = AtomicBool::new(false);
+
+/// Racing threads may each register the handler; a count that jumps by two serves as well.
+#[cold]
+fn watch_forks() {
+    extern "C" fn count_fork() {
+        FORKS.fetch_add(1, Ordering::Relaxed);
+    }
+    // SAFETY: the handler is async-signal-safe, and the library is never unloaded.
+    let registered = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) } == 0;
+    WATCHING.store(registered, Ordering::Release);
+}
 
 /// Identifies this process among its forked relatives. Cheaper than `getpid`, which is a system call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process(usize);
 
 impl Process {
+    #[inline]
     pub fn current() -> Self {
-        extern "C" fn count_fork() {
-            FORKS.fetch_add(1, Ordering::Relaxed);
-        }
-        // Racing threads may each register the handler; a count that jumps by two serves as well.
-        static WATCHING: AtomicBool = AtomicBool::new(false);
         if !WATCHING.load(Ordering::Acquire) {
-            // SAFETY: the handler is async-signal-safe, and the library is never unloaded.
-            let registered = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) } == 0;
-            WATCHING.store(registered, Ordering::Release);
+            watch_forks();
         }
         Self(FORKS.load(Ordering::Relaxed))
     }

@@ -3,18 +3,24 @@
 //! Host callbacks may call back in, so a thread can come to wait for itself, directly or through others.
 //! Every wait names the thread that it waits for, and one process-wide graph of those waits finds cycles.
 
+use std::num::NonZeroUsize;
 use std::ops::{Deref, DerefMut};
 
 use super::primitives::{self, Condvar, Mutex, MutexGuard, constant};
 use crate::error::{Result, ensure};
+use crate::process::Process;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Thread(usize);
+pub struct Thread {
+    id: NonZeroUsize,
+    /// A forked child inherits what its parent's threads hold, but not the threads.
+    process: Process,
+}
 
 impl Thread {
     #[inline]
     pub fn current() -> Self {
-        Self(primitives::thread_id())
+        Self { id: NonZeroUsize::MIN | primitives::thread_id(), process: Process::current() }
     }
 }
 
@@ -60,6 +66,11 @@ impl<T> Locked<'_, T> {
     /// Unlocks until the next [`Self::wake`], or fails if `awaited` cannot go on before this thread does.
     #[cold]
     pub fn wait_for(mut self, awaited: Thread) -> Result<Self> {
+        ensure!(
+            awaited.process.is_current(),
+            Unavailable,
+            "this call would wait for a callback that was running when the process was forked"
+        );
         let waiter = Thread::current();
         let mut waits = WAITS.lock();
         // No edge that closes a cycle is ever added, so this walk ends.
