@@ -111,3 +111,11 @@ pub fn buffer(size: usize) -> Result<Vec<u8>> {
         .map_err(|_| error!(OutOfMemory, "cannot allocate {size} bytes of host memory"))?;
     Ok(buffer)
 }
+
+/// Fails unless `size` bytes could be allocated now. `Arc` and `Box` abort when memory runs out, so work that
+/// makes as many of them as a user chooses asks here first.
+pub fn ensure_room(size: usize) -> Result<()> {
+    // A process that lacks even this much could not build the error either.
+    const TRIFLE: usize = 1 << 20;
+    if size < TRIFLE { Ok(()) } else { buffer(size).map(|probe| drop(std::hint::black_box(probe))) }
+}

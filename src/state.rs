@@ -9,6 +9,18 @@ use crate::{cubin, mapping, mcast, multicast, var};
 
 const FORMAT: u32 = 1;
 
+/// More bytes than [`json`] and its text take together.
+pub fn cost() -> usize {
+    let entry = |key: &[u8]| 4096 + 16 * key.len();
+    let costs: [Vec<usize>; 4] = [
+        vec![mcast::REGISTRY.entries().len() * entry(b"")],
+        cubin::Registry::survey(|registry| registry.weigh(entry)),
+        var::Manager::survey(|manager| manager.weigh(entry)),
+        mapping::Manager::survey(|manager| manager.mappings().len() * entry(b"")),
+    ];
+    costs.iter().flatten().map(|entries| entry(b"") + entries).sum()
+}
+
 pub fn json() -> Value {
     let sessions =
         var::pool::sessions().into_iter().map(|(id, leases)| json!({"id": id.to_string(), "leases": leases}));

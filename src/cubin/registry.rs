@@ -6,7 +6,7 @@ use super::compiler::{Compiler, Stats};
 use super::image_bytes::ImageBytes;
 use super::{Cubin, Settings, wire};
 use crate::cuda::Source;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure_room};
 use crate::sync::{Enrolled, Key, OnceMap, Record, Roster};
 use crate::text::Hex;
 
@@ -24,6 +24,11 @@ fn about(key: &[u8]) -> impl Fn(Error) -> Error {
     move |error| error.about(format_args!("cubin {:.64}", Hex(key)))
 }
 
+/// More bytes than an entry's record, cubin and share of the tables take. Its image is not counted.
+fn entry_cost(key: &[u8]) -> usize {
+    640 + key.len()
+}
+
 impl Registry {
     pub fn new(settings: Settings) -> Self {
         let state = State { cubins: OnceMap::new(), settings, compiler: Compiler::new() };
@@ -34,8 +39,12 @@ impl Registry {
     pub fn deserialize(blob: &[u8], settings: Settings) -> Result<Self> {
         let entries = wire::parse(blob)?;
         let registry = Self::new(settings);
+        let mut images = Vec::new();
+        images.try_reserve_exact(entries.len())?;
+        images.extend(entries.iter().map(|entry| entry.image));
+        let images = ImageBytes::copy_all(&images)?;
+        ensure_room(entries.iter().map(|entry| entry_cost(entry.key)).sum())?;
         registry.cubins.lock().reserve(entries.len())?;
-        let images = ImageBytes::copy_all(&entries.iter().map(|entry| entry.image).collect::<Vec<_>>())?;
         for (entry, image) in entries.into_iter().zip(images) {
             let add = || {
                 let record = registry.record(&registry.settings.keys.normalize(entry.key)?)?;
@@ -50,12 +59,13 @@ impl Registry {
 
     pub fn try_clone(&self) -> Result<Self> {
         let clone = Self::new(self.settings.clone());
+        ensure_room(self.weigh(entry_cost))?;
         let copies = self.collect(Cubin::duplicate);
         let mut entries = clone.cubins.lock();
         entries.reserve(copies.len())?;
-        for (record, copy) in copies {
+        for (record, copy) in &copies {
             let record = entries.add(record.key())?;
-            entries.fill(record, copy);
+            entries.fill(record, copy.clone());
         }
         drop(entries);
         Ok(clone)
@@ -156,6 +166,7 @@ impl State {
 
     /// Adds the entries of `other` whose keys are new here, all or none.
     pub fn merge(&self, other: &Self, initialize: bool) -> Result<()> {
+        ensure_room(other.weigh(entry_cost))?;
         let mut arrivals = other.collect(|cubin| cubin.duplicate_with(&self.settings.symbols));
         self.cubins.lock().reserve(arrivals.len())?;
         for (record, cubin) in &mut arrivals {
@@ -170,20 +181,24 @@ impl State {
             }
         }
         let mut entries = self.cubins.lock();
-        for (record, cubin) in &mut arrivals {
-            *cubin = entries.fill(record, cubin.clone()).clone();
-        }
+        let kept: Vec<_> =
+            arrivals.iter().map(|(record, cubin)| entries.fill(record, cubin.clone()).clone()).collect();
+        // Before `arrivals`, since dropping one that came too late may unload its library.
         drop(entries);
         // Another thread may have filled a key meanwhile, with a cubin that it did not load.
-        arrivals
-            .iter()
+        std::iter::zip(&arrivals, kept)
             .filter(|_| initialize)
-            .try_for_each(|(record, cubin)| cubin.initialize().map_err(about(record.key().bytes)))
+            .try_for_each(|((record, _), cubin)| cubin.initialize().map_err(about(record.key().bytes)))
     }
 
     pub fn clear(&self) {
         let removed = self.cubins.lock().take_all();
         drop(removed); // after the lock, since this unloads libraries
+    }
+
+    /// The sum of `weight` over the keys. Allocates nothing.
+    pub fn weigh(&self, weight: impl Fn(&[u8]) -> usize) -> usize {
+        self.cubins.lock().iter().map(|(record, _)| weight(record.key().bytes)).sum()
     }
 
     /// One view of every entry at one moment.

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use super::arguments::{output, pointer};
 use super::guard::{guard, guard_void};
 use super::status::DevregStatus;
-use crate::error::Result;
+use crate::error::{Result, ensure_room};
 use crate::log::{self, Logger};
 
 /// The library's version: major * 1000000 + minor * 1000 + patch.
@@ -78,6 +78,7 @@ pub unsafe extern "C" fn devreg_state_dump(json: *mut DevregBytes) -> DevregStat
     guard(|| {
         // SAFETY: the header's conventions.
         let json = unsafe { output(json, "json", DevregBytes::NONE) }?;
+        ensure_room(crate::state::cost())?;
         *json = DevregBytes::new(format!("{:#}\n", crate::state::json()).into_bytes())?;
         Ok(())
     })

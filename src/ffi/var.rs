@@ -10,7 +10,7 @@ use super::arguments::{
 };
 use super::guard::{answer, guard, guard_void};
 use super::status::DevregStatus;
-use crate::error::Error;
+use crate::error::{Error, ensure};
 use crate::var::{Allocator, Fate, Manager};
 
 /// Variables by key and device. A key is up to 1 MiB of any bytes, NULs included.
@@ -161,6 +161,7 @@ pub unsafe extern "C" fn Om2VarManager_AdoptVar(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
+        ensure!(!addr.is_null(), InvalidArgument, "addr is null");
         required(manager, "manager")?.adopt(
             bytes(key, key_size, "key")?,
             device_id,

@@ -174,6 +174,11 @@ impl State {
         taken.into_iter().map(|(record, variable)| (record.key().bytes, variable)).collect()
     }
 
+    /// The sum of `weight` over the names. Allocates nothing.
+    pub fn weigh(&self, weight: impl Fn(&[u8]) -> usize) -> usize {
+        self.variables.lock().iter().map(|(record, _)| weight(record.key().bytes)).sum()
+    }
+
     /// Looks at each variable and its name, under a lock.
     pub fn survey<'a, R>(&'a self, look: impl Fn(&'a [u8], &Variable) -> R) -> Vec<R> {
         self.variables.lock().iter().map(|(record, variable)| look(record.key().bytes, variable)).collect()
