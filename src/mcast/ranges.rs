@@ -6,14 +6,11 @@
 use std::collections::HashMap;
 use std::hint::select_unpredictable;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use foldhash::fast::FixedState;
-use parking_lot::Mutex;
 
 use crate::error::{Result, ensure};
-
-const MAX_RANGES: usize = 1 << 17;
+use crate::sync::primitives::{AtomicU64, AtomicUsize, MAX_RANGES, Mutex, constant, repeat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Range {
@@ -28,13 +25,13 @@ struct Array {
     sizes_and_owners: [[AtomicUsize; 2]; MAX_RANGES],
 }
 
-/// All zeros, so the arrays take no room in the file, and only the pages in use take memory.
-static ARRAYS: [Array; 2] = [const {
-    Array {
-        starts: [const { AtomicUsize::new(0) }; MAX_RANGES],
-        sizes_and_owners: [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; MAX_RANGES],
-    }
-}; 2];
+constant! {
+    /// All zeros, so the arrays take no room in the file, and only the pages in use take memory.
+    static ARRAYS: [Array; 2] = repeat![Array {
+        starts: repeat![AtomicUsize::new(0); MAX_RANGES],
+        sizes_and_owners: repeat![[AtomicUsize::new(0), AtomicUsize::new(0)]; MAX_RANGES],
+    }; 2];
+}
 
 impl Array {
     #[inline(always)]
@@ -105,9 +102,11 @@ struct Writers {
 }
 
 impl Ranges {
-    pub const fn new() -> Self {
-        let starts_by_owner = HashMap::with_hasher(FixedState::with_seed(0));
-        Self { view: AtomicU64::new(0), writers: Mutex::new(Writers { agreed: 0, starts_by_owner }) }
+    constant! {
+        pub fn new() -> Self {
+            let starts_by_owner = HashMap::with_hasher(FixedState::with_seed(0));
+            Self { view: AtomicU64::new(0), writers: Mutex::new(Writers { agreed: 0, starts_by_owner }) }
+        }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 mod monitor;
 mod once_map;
-mod primitives;
+pub mod primitives;
 mod revocable;
 mod roster;
 mod turn;

@@ -1,0 +1,54 @@
+use crate::ranges::{Range, Ranges};
+use crate::{Payload, model, race};
+
+const LOW: Range = Range { start: 10, size: 5, owner: 1 };
+const MIDDLE: Range = Range { start: 20, size: 8, owner: 2 };
+const HIGH: Range = Range { start: 30, size: 20, owner: 3 };
+
+fn ranges(initial: &[Range]) -> Ranges {
+    let ranges = Ranges::new();
+    ranges.find(0); // makes loom's lazy arrays now, since doing so later would order the threads
+    initial.iter().for_each(|&range| ranges.insert(range).unwrap());
+    ranges
+}
+
+/// Two changes, so that the second rebuilds the array in which a slow reader still is.
+fn shift_twice(ranges: &Ranges) {
+    ranges.insert(MIDDLE).unwrap();
+    ranges.insert(LOW).unwrap();
+}
+
+#[test]
+fn a_range_that_stays_is_found_whole_while_it_moves_in_the_arrays() {
+    model(|| drop(race(ranges(&[HIGH]), shift_twice, |ranges| assert_eq!(ranges.find(45), Some(HIGH)))));
+}
+
+#[test]
+fn a_range_that_stays_is_found_while_those_around_it_come_and_go() {
+    model(|| {
+        let change = |ranges: &Ranges| {
+            ranges.remove(LOW.owner, |_| true);
+            ranges.insert(HIGH).unwrap();
+        };
+        race(ranges(&[LOW, MIDDLE]), change, |ranges| assert_eq!(ranges.find(27), Some(MIDDLE)));
+    });
+}
+
+#[test]
+fn a_gap_never_borrows_the_size_of_another_range() {
+    model(|| drop(race(ranges(&[HIGH]), shift_twice, |ranges| assert_eq!(ranges.find(16), None))));
+}
+
+#[test]
+fn whoever_finds_a_range_sees_what_was_written_before_it() {
+    model(|| {
+        race(
+            (ranges(&[]), Payload::default()),
+            |(ranges, payload)| {
+                payload.write(7);
+                ranges.insert(LOW).unwrap();
+            },
+            |(ranges, payload)| assert!(ranges.find(10).is_none() || payload.read() == 7),
+        );
+    });
+}
