@@ -17,6 +17,8 @@ mod mcast;
 mod multicast;
 #[allow(unsafe_code)]
 mod process;
+#[cfg(test)]
+mod properties;
 mod state;
 #[allow(unsafe_code)]
 mod sync;
