@@ -1,0 +1,14 @@
+devreg_add_suite(hostile_test
+  SOURCES cancel_test.cpp destructors_test.cpp fork_test.cpp memory_cap_test.cpp null_test.cpp reentry_test.cpp
+  LIBRARIES cuda_double ENVIRONMENT "DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>")
+set_target_properties(hostile_test PROPERTIES UNITY_BUILD ON)
+target_compile_definitions(hostile_test PRIVATE EXPORTS="${PROJECT_SOURCE_DIR}/tests/exports.txt"
+                                                MANGLED_ALIASES=$<BOOL:${DEVREG_MANGLED_ALIASES}>)
+
+# Not linked with the library, so that it can close the last reference.
+add_executable(reopen_test reopen_test.cpp)
+add_dependencies(reopen_test devreg_cargo)
+target_include_directories(reopen_test PRIVATE "${PROJECT_SOURCE_DIR}/include")
+target_compile_definitions(reopen_test PRIVATE LIBRARY="$<TARGET_FILE:devreg::devreg>")
+target_link_libraries(reopen_test PRIVATE GTest::gtest_main Threads::Threads ${CMAKE_DL_LIBS})
+gtest_discover_tests(reopen_test TEST_PREFIX reopen_test. DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120)
