@@ -76,6 +76,19 @@ need_wheels() {
   echo "$*" >"$folder/.complete"
 }
 
+# need_conda FOLDER PACKAGE...: unpacks conda-forge's packages, without those they need, into $deps/FOLDER.
+need_conda() {
+  local folder=$deps/$1
+  shift
+  [[ -f $folder/.complete && $(<"$folder/.complete") == "$*" ]] && return
+  have micromamba || die "micromamba is missing; it fetches $* from conda-forge"
+  echo "dev: fetching $*" >&2
+  rm -rf "$folder"
+  MAMBA_REGISTER_ENVS=false XDG_CACHE_HOME=$deps/mamba micromamba create --quiet --yes --no-deps \
+    --root-prefix "$deps/mamba" --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 || exit
+  echo "$*" >"$folder/.complete"
+}
+
 need_build_tools() {
   local tool wanted found
   for tool in cargo g++ make python3; do
@@ -112,4 +125,13 @@ build() {
   local folder=$1
   shift
   cmake --build "$folder" --parallel "$jobs" ${1:+--target "$@"} -- --no-print-directory
+}
+
+# run_ctest FOLDER [CTEST_ARGUMENT...]
+run_ctest() {
+  local folder=$1
+  shift
+  ctest --test-dir "$folder" --parallel "$jobs" --output-on-failure --no-tests=error "$@"
+  # ctest names the skipped tests, but keeps their reasons in its log.
+  sed -n '/: Skipped$/{n;s/^/skipped: /p}' "$folder/Testing/Temporary/LastTest.log" | sort | uniq -c
 }

@@ -5,6 +5,4 @@ unset DEVREG_CACHE_DIR # the tests count compiles
 cargo test --locked --quiet --all-features
 configure build/test -DDEVREG_PREBUILT_COMMAND="${CARGO_TARGET_DIR:-$root/target}/debug/devreg" # cargo test built it
 build build/test
-ctest --test-dir build/test --parallel "$jobs" --output-on-failure --no-tests=error "$@"
-# ctest names the skipped tests, but keeps their reasons in its log.
-sed -n '/: Skipped$/{n;s/^/skipped: /p}' build/test/Testing/Temporary/LastTest.log | sort | uniq -c
+run_ctest build/test "$@"
