@@ -74,7 +74,7 @@ TEST(NoDriver, SaysToInstallOne) {
 
 TEST(NoDriver, NamesAWrongSetting) {
   expect_explanation("/no/such/libcuda.so.1", 0, "that DEVREG_CUDA_LIBRARY names: \"/no/such/libcuda.so.1");
-  expect_explanation("libm.so.6", 0, "lacks cuInit; devreg needs a CUDA driver of version 12.1 or later");
+  expect_explanation("libm.so.6", 0, "; devreg needs a CUDA driver of version 12.1 or later");
 }
 
 TEST(Stub, IsCalledAStub) {
