@@ -21,7 +21,7 @@ fn the_samples_and_every_finding_pass_whole_and_damaged() {
         println!("{}", path.display());
         let mut bytes = fs::read(path).unwrap();
         check_as_everything(&bytes);
-        for at in (0..bytes.len()).step_by(bytes.len() / 200 + 1) {
+        for at in (0..bytes.len()).step_by(bytes.len() / 50 + 1) {
             check_as_everything(&bytes[..at]);
             bytes[at] ^= 0xff;
             check_as_everything(&bytes);

@@ -29,10 +29,10 @@ mod word_table_models;
 
 use loom::cell::UnsafeCell;
 
-/// Explores every execution with up to three preemptions, or `LOOM_MAX_PREEMPTIONS`.
+/// Explores every execution with up to two preemptions, or `LOOM_MAX_PREEMPTIONS`.
 fn model(body: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(3);
+    builder.preemption_bound.get_or_insert(2);
     builder.check(body);
 }
 

@@ -43,9 +43,7 @@ fn a_cycle_of_two_costs_at_most_one_refusal() {
 
 #[test]
 fn a_cycle_of_three_costs_at_most_one_refusal() {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
-    builder.check(|| assert!(refusals(&[&[0, 1], &[1, 2], &[2, 0]]) <= 1));
+    model(|| assert!(refusals(&[&[0, 1], &[1, 2], &[2, 0]]) <= 1));
 }
 
 #[test]
