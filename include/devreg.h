@@ -196,7 +196,7 @@ typedef struct DevregCacheOptions {
   uint64_t max_size;
   // How long to wait for another process's compile before doing it too.
   // Default: DEVREG_CACHE_WAIT_MS, or a minute.
-  uint64_t wait_milliseconds;
+  uint64_t wait_ms;
 } DevregCacheOptions;
 
 // How a registry is set up. A clone has the same options.
@@ -228,7 +228,7 @@ typedef struct DevregCubinRegistryStats {
   uint64_t compiles;
   uint64_t failed_compiles;
   // The time that those compiles took.
-  uint64_t compile_nanoseconds;
+  uint64_t compile_ns;
   // Cubins that the disk cache supplied.
   uint64_t cache_hits;
   // Cubins that it did not, though it was on.
@@ -425,7 +425,7 @@ void *findMcastDevMemBuffer(const void *ptr);
 // range again changes nothing.
 // Fails with `DEVREG_CONFLICT` if it overlaps another, and with `DEVREG_INVALID_ARGUMENT` if it is empty,
 // has no owner or would be the 131,073rd.
-DevregStatus devreg_mcast_register_range(const void *start, size_t size, void *owner);
+DevregStatus devreg_mcast_register_range(void *start, size_t size, void *owner);
 
 // The owner of the range that holds `ptr`, or null. Takes no lock and cannot fail.
 //

@@ -11,7 +11,7 @@ namespace cache {
 
 class Lock : public Test {
  protected:
-  Lock() { cache_options.wait_milliseconds = 3600 * 1000; }
+  Lock() { cache_options.wait_ms = 3600 * 1000; }
 
   ino_t lock_inode() const {
     struct stat status{};
@@ -67,7 +67,7 @@ TEST_F(Lock, AStuckHolderIsWaitedForOnlySoLongAndOnlyOnce) {
   ranks::run(2, [&](const ranks::Rank& self) {
     if (self.rank == 0) return void(start("a", [&] { self.barrier(), self.barrier(); }));
     self.barrier();
-    cache_options.wait_milliseconds = 0;
+    cache_options.wait_ms = 0;
     setenv("DEVREG_CACHE_WAIT_MS", "50", 1);
     EXPECT_TRUE(survived(start("a"), {"for 50 ms", "stuck"}));
     EXPECT_TRUE(start("a").hit());
@@ -110,7 +110,7 @@ TEST_F(Lock, AChildForkedDuringACompileDoesNotKeepTheLock) {
     throw support::HostException();
   };
   EXPECT_THROW(start("a", fork_and_fail), support::HostException);
-  cache_options.wait_milliseconds = 1;
+  cache_options.wait_ms = 1;
   EXPECT_EQ(start("a").warnings, "");
   ASSERT_GT(child, 0);
   kill(child, SIGKILL);

@@ -99,7 +99,7 @@ TEST(CubinRegistry, FailedCompileWakesWaitersAndLeavesNoEntry) {
   const DevregCubinRegistryStats stats = registry.stats();
   EXPECT_EQ(std::tie(stats.entries, stats.image_bytes, stats.compiles, stats.failed_compiles),
             std::make_tuple(1u, 5u, 2u, 1u));
-  EXPECT_GE(stats.compile_nanoseconds, 60'000'000u) << "each compile slept for 30 ms";
+  EXPECT_GE(stats.compile_ns, 60'000'000u) << "each compile slept for 30 ms";
 }
 
 TEST(CubinRegistry, ACompileFunctionsCodeComesBackApartFromTheStatus) {

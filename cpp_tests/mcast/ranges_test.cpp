@@ -92,3 +92,25 @@ TEST_F(McastRanges, TheListingHasPointersAndRangesByAddressAndMayChangeTheRegist
   EXPECT_EQ(seen, (decltype(seen){{base, 0, second}, {base + 8, 100, first}}));
   EXPECT_THROW(mcast::list([](const DevregMcastEntry&) { throw HostException(); }), HostException);
 }
+
+TEST_F(McastRanges, ThousandsInAnyOrderAreAllFoundAndNoGapIs) {
+  constexpr size_t kCount = 3001;  // a prime, so that every step visits each place once
+  for (const size_t step : {size_t{1}, kCount - 1, size_t{1237}}) {
+    for (size_t n = 0, place = 0; n < kCount; ++n, place = (place + step) % kCount) {
+      mcast::register_range(base + 10 * place, 6, place % 3 ? second : first);
+    }
+    unregisterMcastDevMemBuffer(second);
+    // Each of these covers two ranges that are gone.
+    for (size_t place = 1; place < kCount; place += 3)
+      mcast::register_range(base + 10 * place - 2, 20, second);
+    for (size_t offset = 0; offset < 10 * (kCount - 1); ++offset) {
+      const size_t within = offset % 30;
+      ASSERT_EQ(mcast::find_range(base + offset).owner, within < 6                   ? first
+                                                        : within >= 8 && within < 28 ? second
+                                                                                     : nullptr)
+          << offset;
+    }
+    unregisterMcastDevMemBuffer(first);
+    unregisterMcastDevMemBuffer(second);
+  }
+}

@@ -8,7 +8,7 @@
 namespace devreg {
 namespace mcast {
 
-inline void register_range(const void* start, size_t size, void* owner) {
+inline void register_range(void* start, size_t size, void* owner) {
   check(devreg_mcast_register_range(start, size, owner));
 }
 

@@ -27,7 +27,7 @@ pub struct DevregCacheOptions {
     pub max_size: u64,
     /// How long to wait for another process's compile before doing it too.
     /// Default: DEVREG_CACHE_WAIT_MS, or a minute.
-    pub wait_milliseconds: u64,
+    pub wait_ms: u64,
 }
 
 // SAFETY: a size, then words.
@@ -50,7 +50,7 @@ impl DevregCacheOptions {
             directory: directory.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.into())),
             tag: text(options.tag).map(<[u8]>::to_vec),
             max_size: number(options.max_size),
-            wait: number(options.wait_milliseconds).map(Duration::from_millis),
+            wait: number(options.wait_ms).map(Duration::from_millis),
         })))
     }
 }

@@ -296,7 +296,7 @@ pub struct DevregCubinRegistryStats {
     pub compiles: u64,
     pub failed_compiles: u64,
     /// The time that those compiles took.
-    pub compile_nanoseconds: u64,
+    pub compile_ns: u64,
     /// Cubins that the disk cache supplied.
     pub cache_hits: u64,
     /// Cubins that it did not, though it was on.
@@ -325,7 +325,7 @@ pub unsafe extern "C" fn CubinObjRegistry_getStats(
                 image_bytes: entries.iter().map(|&(_, size, _)| size as u64).sum(),
                 compiles: stats.compiles,
                 failed_compiles: stats.failed_compiles,
-                compile_nanoseconds: stats.compile_time.as_nanos() as u64,
+                compile_ns: stats.compile_time.as_nanos() as u64,
                 cache_hits: stats.cache_hits,
                 cache_misses: stats.cache_misses,
                 cache_faults: stats.cache_faults,

@@ -58,7 +58,7 @@ pub extern "C" fn findMcastDevMemBuffer(ptr: *const c_void) -> *mut c_void {
 /// has no owner or would be the 131,073rd.
 #[unsafe(no_mangle)]
 pub extern "C" fn devreg_mcast_register_range(
-    start: *const c_void,
+    start: *mut c_void,
     size: usize,
     owner: *mut c_void,
 ) -> DevregStatus {

@@ -1,16 +1,23 @@
 //! Disjoint address ranges that readers search without locking or waiting.
 //!
-//! There are two sorted arrays. A writer rebuilds the one that is out of use and then switches readers to
-//! it, so a reader starts again only when a whole change was completed under it.
+//! There are two equal, sorted arrays. A writer changes the one that is out of use, switches readers to it
+//! and then changes the other, so a reader starts again only when a whole change was completed under it.
+//!
+//! Empty ranges serve as holes, so that a change moves few others. Like any range, a hole starts at or after
+//! the end of the one before it, and so never hides it from the search.
 
 use std::collections::HashMap;
 use std::hint::select_unpredictable;
+use std::iter::once;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use foldhash::fast::FixedState;
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::sync::primitives::{AtomicU64, AtomicUsize, MAX_RANGES, Mutex, constant, repeat};
+
+/// Room for a hole after every range.
+const SLOTS: usize = 2 * MAX_RANGES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Range {
@@ -19,17 +26,31 @@ pub struct Range {
     pub owner: usize,
 }
 
-/// Stores release and loads acquire, so a reader that sees part of a rebuild also sees the switch before it.
+impl Range {
+    fn hole(start: usize) -> Self {
+        Self { start, size: 0, owner: 0 }
+    }
+
+    fn is_live(&self) -> bool {
+        self.size != 0
+    }
+
+    fn end(&self) -> usize {
+        self.start + self.size
+    }
+}
+
+/// Stores release and loads acquire, so a reader that sees part of a change also sees the switch before it.
 struct Array {
-    starts: [AtomicUsize; MAX_RANGES],
-    sizes_and_owners: [[AtomicUsize; 2]; MAX_RANGES],
+    starts: [AtomicUsize; SLOTS],
+    sizes_and_owners: [[AtomicUsize; 2]; SLOTS],
 }
 
 constant! {
     /// All zeros, so the arrays take no room in the file, and only the pages in use take memory.
     static ARRAYS: [Array; 2] = repeat![Array {
-        starts: repeat![AtomicUsize::new(0); MAX_RANGES],
-        sizes_and_owners: repeat![[AtomicUsize::new(0), AtomicUsize::new(0)]; MAX_RANGES],
+        starts: repeat![AtomicUsize::new(0); SLOTS],
+        sizes_and_owners: repeat![[AtomicUsize::new(0), AtomicUsize::new(0)]; SLOTS],
     }; 2];
 }
 
@@ -57,7 +78,7 @@ impl Array {
         let mut index = 0;
         while len > 1 {
             let half = len / 2;
-            let middle = (index + half) % MAX_RANGES;
+            let middle = (index + half) % SLOTS;
             index = select_unpredictable(self.starts[middle].load(Acquire) <= address, middle, index);
             len -= half;
         }
@@ -70,7 +91,7 @@ impl Array {
 struct View(u64);
 
 impl View {
-    const LEN_BITS: u32 = MAX_RANGES.ilog2() + 1;
+    const LEN_BITS: u32 = SLOTS.ilog2() + 1;
 
     fn len(self) -> usize {
         (self.0 % (1 << Self::LEN_BITS)) as usize
@@ -84,7 +105,7 @@ impl View {
         Self(((self.0 >> Self::LEN_BITS) + 1) << Self::LEN_BITS | len as u64)
     }
 
-    fn from(self, index: usize) -> impl Iterator<Item = Range> {
+    fn from(self, index: usize) -> impl Iterator<Item = Range> + Clone {
         (index..self.len()).map(move |index| self.array().get(index))
     }
 }
@@ -96,8 +117,8 @@ pub(super) struct Ranges {
 }
 
 struct Writers {
-    /// The two arrays are equal below this index.
-    agreed: usize,
+    /// The ranges that are not holes.
+    live: usize,
     starts_by_owner: HashMap<usize, Vec<usize>, FixedState>,
 }
 
@@ -105,7 +126,7 @@ impl Ranges {
     constant! {
         pub fn new() -> Self {
             let starts_by_owner = HashMap::with_hasher(FixedState::with_seed(0));
-            Self { view: AtomicU64::new(0), writers: Mutex::new(Writers { agreed: 0, starts_by_owner }) }
+            Self { view: AtomicU64::new(0), writers: Mutex::new(Writers { live: 0, starts_by_owner }) }
         }
     }
 
@@ -128,63 +149,80 @@ impl Ranges {
     pub fn insert(&self, new: Range) -> Result<()> {
         let mut writers = self.writers.lock();
         let view = self.view();
-        let nearest = view.array().nearest(view.len(), new.start);
-        let mut index = nearest;
-        for old in view.from(nearest).take(2) {
-            if old == new {
-                return Ok(());
-            }
-            ensure!(
-                old.start + old.size <= new.start || new.start + new.size <= old.start,
+        let mut index = view.array().nearest(view.len(), new.start);
+        match view.from(index).next() {
+            Some(old) if old == new => return Ok(()),
+            Some(old) if old.is_live() && old.end() <= new.start => index += 1,
+            _ => {}
+        }
+        let covered = || view.from(index).take_while(|old| old.start < new.end());
+        if let Some(Range { start, size, owner }) = covered().find(Range::is_live) {
+            return Err(error!(
                 Conflict,
-                "the range of {} bytes at {:#x} overlaps the {} bytes at {:#x} of owner {:#x}",
+                "the range of {} bytes at {:#x} overlaps the {size} bytes at {start:#x} of owner {owner:#x}",
                 new.size,
-                new.start,
-                old.size,
-                old.start,
-                old.owner
-            );
-            index += usize::from(old.start < new.start);
+                new.start
+            ));
         }
         ensure!(
-            view.len() < MAX_RANGES,
+            writers.live < MAX_RANGES,
             InvalidArgument,
             "{MAX_RANGES} ranges are registered, which is the limit"
         );
         writers.starts_by_owner.try_reserve(1)?;
         writers.starts_by_owner.entry(new.owner).or_default().push(new.start);
-        self.replace_from(&mut writers, index, std::iter::once(new).chain(view.from(index)));
+        writers.live += 1;
+
+        // The new range takes the first hole that it covers, or else pushes others up to the next hole.
+        let later_holes = covered().skip(1).map(|_| Range::hole(new.end()));
+        let pushed = view.from(index).take_while(Range::is_live);
+        let count = pushed.clone().count();
+        // Spreading moves every range, so it pays only when pushes have grown this long.
+        if count <= 16 + 2 * view.len().isqrt() && index + count < SLOTS {
+            self.write(index, once(new).chain(later_holes).chain(pushed), view.len());
+        } else {
+            self.spread(view.from(0).take(index).chain(once(new)).chain(view.from(index)));
+        }
         Ok(())
     }
 
     /// Removes those of the owner's ranges whose start is `chosen`.
     pub fn remove(&self, owner: usize, chosen: impl Fn(usize) -> bool) {
-        let mut writers = self.writers.lock();
+        let writers = &mut *self.writers.lock();
         let Some(starts) = writers.starts_by_owner.get_mut(&owner) else { return };
-        let Some(lowest) = starts.extract_if(.., |start| chosen(*start)).min() else { return };
+        for start in starts.extract_if(.., |start| chosen(*start)) {
+            let view = self.view();
+            self.write(view.array().nearest(view.len(), start), once(Range::hole(start)), view.len());
+            writers.live -= 1;
+        }
         if starts.is_empty() {
             writers.starts_by_owner.remove(&owner);
         }
-        let view = self.view();
-        let index = view.array().nearest(view.len(), lowest);
-        let kept = view.from(index).filter(|range| range.owner != owner || !chosen(range.start));
-        self.replace_from(&mut writers, index, kept);
+        if 4 * writers.live < self.view().len() {
+            self.spread(self.view().from(0));
+        }
     }
 
     pub fn all(&self) -> Vec<Range> {
         let _writers = self.writers.lock();
-        self.view().from(0).collect()
+        self.view().from(0).filter(Range::is_live).collect()
     }
 
-    fn replace_from(&self, writers: &mut Writers, index: usize, tail: impl Iterator<Item = Range>) {
+    /// Replaces everything with the live ones of `ranges`, and one hole after each.
+    fn spread(&self, ranges: impl Iterator<Item = Range>) {
+        self.write(0, ranges.filter(Range::is_live).flat_map(|range| [range, Range::hole(range.end())]), 0);
+    }
+
+    /// Overwrites the slots from `first` on, and keeps any others below `kept`. For writers only.
+    fn write(&self, first: usize, ranges: impl Iterator<Item = Range>, kept: usize) {
         let view = self.view();
         let spare = view.next(0).array();
-        let mut len = writers.agreed.min(index);
-        for range in view.from(len).take(index - len).chain(tail) {
-            spare.set(len, range);
-            len += 1;
+        let mut end = first;
+        for range in ranges {
+            spare.set(end, range);
+            end += 1;
         }
-        writers.agreed = index;
-        self.view.store(view.next(len).0, Release);
+        self.view.store(view.next(end.max(kept)).0, Release);
+        (first..end).for_each(|index| view.array().set(index, spare.get(index)));
     }
 }

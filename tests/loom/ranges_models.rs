@@ -12,7 +12,7 @@ fn ranges(initial: &[Range]) -> Ranges {
     ranges
 }
 
-/// Two changes, so that the second rebuilds the array in which a slow reader still is.
+/// Two changes, so that each array is written while a slow reader may be in it.
 fn shift_twice(ranges: &Ranges) {
     ranges.insert(MIDDLE).unwrap();
     ranges.insert(LOW).unwrap();
@@ -31,6 +31,20 @@ fn a_range_that_stays_is_found_while_those_around_it_come_and_go() {
             ranges.insert(HIGH).unwrap();
         };
         race(ranges(&[LOW, MIDDLE]), change, |ranges| assert_eq!(ranges.find(27), Some(MIDDLE)));
+    });
+}
+
+#[test]
+fn a_range_that_stays_is_found_while_the_holes_around_it_are_closed() {
+    model(|| {
+        let passing = |start| Range { start, size: 1, owner: 4 };
+        let ranges = ranges(&[LOW, MIDDLE, HIGH, passing(60)]);
+        ranges.remove(LOW.owner, |_| true);
+        ranges.insert(passing(70)).unwrap();
+        ranges.remove(4, |_| true);
+        // That leaves one range in five slots, which is few enough.
+        let remove_high = |ranges: &Ranges| ranges.remove(HIGH.owner, |_| true);
+        race(ranges, remove_high, |ranges| assert_eq!(ranges.find(27), Some(MIDDLE)));
     });
 }
 
