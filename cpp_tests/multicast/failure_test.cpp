@@ -57,6 +57,8 @@ struct Machine {
 
 class EveryCallFails : public testing::TestWithParam<Machine> {
  protected:
+  void SetUp() override { SKIP_UNDER_TSAN(); }
+
   // Runs `body` on each rank, with a buffer that has been created.
   void with_buffer(const std::function<void(const Rank&, Buffer&)>& body) {
     on_ranks(GetParam().ranks, [&](const Rank& self) {

@@ -4,6 +4,13 @@
 #include "support/double/cuda_double.h"
 #include "support/ranks/buffer.h"
 
+#ifdef __SANITIZE_THREAD__
+#define SKIP_UNDER_TSAN() \
+  GTEST_SKIP() << "each rank has one thread, so TSan would take minutes to find nothing"
+#else
+#define SKIP_UNDER_TSAN() (void)0
+#endif
+
 using ranks::Buffer;
 using ranks::Outcome;
 using ranks::Rank;

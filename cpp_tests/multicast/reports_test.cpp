@@ -52,6 +52,7 @@ TEST(Reported, DestroyUnbindsBeforeItFreesAnyMemory) {
 
 // https://github.com/microsoft/mscclpp/pull/759
 TEST(Reported, FiveHundredRoundsFitInFourMulticastObjects) {
+  SKIP_UNDER_TSAN();
   cuda_double::limit_multicast_objects(4);
   on_ranks(2, [](const Rank& self) {
     for (int round = 0; round < 500; ++round) ASSERT_TRUE(Buffer(self).create().ok()) << "round " << round;

@@ -50,6 +50,7 @@ for sanitizer in "${sanitizers[@]}"; do
   build "$folder"
   # A refused allocation must reach devreg, which turns it into a status.
   ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=1:detect_stack_use_after_return=1 \
-    TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1 UBSAN_OPTIONS=print_stacktrace=1 \
+    TSAN_OPTIONS="allocator_may_return_null=1:halt_on_error=1:suppressions='$root/cpp_tests/sanitizers/tsan.supp'" \
+    UBSAN_OPTIONS=print_stacktrace=1 \
     run_ctest "$folder" "$@"
 done
