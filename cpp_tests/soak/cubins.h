@@ -22,7 +22,6 @@ class Cubins {
 
   void step() {
     const unsigned id = below(kKeys);
-    if (one_in(200)) compile_source(below(3));
     if (one_in(100)) damage_the_cache();
     switch (below(16)) {
       case 0:
@@ -40,6 +39,8 @@ class Cubins {
         look_up(id);
     }
   }
+
+  void compile_some_source() { compile_source(below(3)); }
 
   DevregCubinRegistryStats cache_stats() const { return churning_.stats(); }
 

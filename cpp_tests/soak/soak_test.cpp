@@ -18,7 +18,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kThreads = 16, kStepsPerRound = 300, kWarmUpRounds = 2, kFewestRounds = 4;
+constexpr int kThreads = 16, kStepsPerRound = 300, kFewestRounds = 2;
 constexpr unsigned kHangSeconds = 100;
 // Tables keep the room of their fullest moment, and malloc keeps some for each thread.
 constexpr ptrdiff_t kHeapSlack = 256 << 10;
@@ -37,7 +37,7 @@ void break_the_driver() {
 
 class World {
  public:
-  void run_round(int round) {
+  void run_round(int round, bool with_nvrtc) {
     cuda_double::emulate("kernel_mha", Cubins::kernel);
     alarm(kHangSeconds);
     support::together(kThreads, [&](int thread) {
@@ -45,7 +45,7 @@ class World {
       CUcontext context;
       ASSERT_EQ(cuDevicePrimaryCtxRetain(&context, thread % 2), CUDA_SUCCESS);
       ASSERT_EQ(cuCtxPushCurrent(context), CUDA_SUCCESS);
-      for (int steps = 0; steps < kStepsPerRound; ++steps) step();
+      for (int steps = 0; steps < kStepsPerRound; ++steps) step(with_nvrtc);
       EXPECT_EQ(cuda_double::context_stack(), std::vector<CUcontext>{context});
       cuCtxPopCurrent(&context);
       cuDevicePrimaryCtxRelease(thread % 2);
@@ -67,7 +67,8 @@ class World {
   std::map<std::string, uint64_t> outcomes;
 
  private:
-  void step() {
+  void step(bool with_nvrtc) {
+    if (with_nvrtc && one_in(400)) cubins_.compile_some_source();
     if (one_in(40)) break_the_driver();
     if (one_in(1000)) attempt("dump", {}, devreg::dump_state);
     switch (below(4)) {
@@ -99,18 +100,24 @@ using Soak = cuda_double::Test;
 
 TEST_F(Soak, GivesNoWrongAnswerKeepsMemoryFlatAndLeavesNothing) {
   const char* const seconds = std::getenv("DEVREG_SOAK_SECONDS");
-  const auto end = Clock::now() + std::chrono::seconds(seconds ? std::stoi(seconds) : 0);
+  const Clock::duration length = std::chrono::seconds(seconds ? std::stoi(seconds) : 0);
+  const auto start = Clock::now();
   setenv("DEVREG_NVRTC_LIBRARY", NVRTC, 0);
   ASSERT_EQ(cuInit(0), CUDA_SUCCESS);
   {
     World world;
     ptrdiff_t warm = 0, highest = 0, last = 0;
     int rounds = 0;
-    while ((rounds < kFewestRounds || Clock::now() < end) && !HasFailure()) {
-      world.run_round(rounds++);
+    // NVRTC's own heap grows as it is used, so it takes part only while the others warm up.
+    while ((rounds < kFewestRounds || Clock::now() < start + length / 5) && !HasFailure()) {
+      world.run_round(rounds++, true);
+    }
+    warm = support::heap_in_use();
+    for (const int first = rounds;
+         (rounds < first + kFewestRounds || Clock::now() < start + length) && !HasFailure();) {
+      world.run_round(rounds++, false);
       last = support::heap_in_use();
-      if (rounds <= kWarmUpRounds) warm = last;
-      if (rounds >= kWarmUpRounds) highest = std::max(highest, last);
+      highest = std::max(highest, last);
     }
     EXPECT_LT(highest - warm, kHeapSlack);
     std::printf("%d rounds, %d steps; heap in KiB: %td after warming up, %td at most, %td at the end\n",
