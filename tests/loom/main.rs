@@ -31,8 +31,12 @@ use loom::cell::UnsafeCell;
 
 /// Explores every execution with up to two preemptions, or `LOOM_MAX_PREEMPTIONS`.
 fn model(body: impl Fn() + Send + Sync + 'static) {
+    bounded_model(2, body);
+}
+
+fn bounded_model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.check(body);
 }
 

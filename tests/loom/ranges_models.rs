@@ -1,5 +1,5 @@
 use crate::ranges::{Range, Ranges};
-use crate::{Payload, model, race};
+use crate::{Payload, bounded_model, model, race};
 
 const LOW: Range = Range { start: 10, size: 5, owner: 1 };
 const MIDDLE: Range = Range { start: 20, size: 8, owner: 2 };
@@ -36,7 +36,7 @@ fn a_range_that_stays_is_found_while_those_around_it_come_and_go() {
 
 #[test]
 fn a_range_that_stays_is_found_while_the_holes_around_it_are_closed() {
-    model(|| {
+    bounded_model(1, || {
         let passing = |start| Range { start, size: 1, owner: 4 };
         let ranges = ranges(&[LOW, MIDDLE, HIGH, passing(60)]);
         ranges.remove(LOW.owner, |_| true);

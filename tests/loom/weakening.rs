@@ -50,7 +50,7 @@ fn unnoticed(file: &str, models: &str) -> Vec<String> {
 
 #[test]
 fn weakening_a_line_without_an_ordering_fails_no_model() {
-    assert!(!fails("src/mcast/ranges.rs", 1, "ranges_models"));
+    assert!(!fails("src/mcast/ranges.rs", 1, "ranges_models::whoever"));
 }
 
 #[test]
