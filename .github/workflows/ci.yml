@@ -23,6 +23,13 @@ jobs:
       - run: ./dev test
       - run: ./dev gpu-bundle
 
+  sanitizers:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal -c rust-src && rustup default 1.95
+      - run: ./dev sanitize
+
   packages:
     runs-on: ubuntu-22.04 # the packages need the glibc that they are built on
     steps:
