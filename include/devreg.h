@@ -7,7 +7,7 @@
 // Errors     A function that returns DevregStatus sets its outputs on every path, to null or zero if it
 //            fails, and `devreg_last_error` then says why. Any of them fails with DEVREG_INVALID_ARGUMENT
 //            for a null pointer; a lookup returns null, false or 0 and sets the message. A buffer may be
-//            null if its size is 0.
+//            null if its size is 0. Any that adds something may fail with DEVREG_OUT_OF_MEMORY.
 // Ownership  Arguments are borrowed for the call; devreg copies what it keeps. A handle that is stored
 //            through an output is the caller's, who passes it once to its destroy function, which ignores
 //            null. A `const` handle that a function returns is borrowed.
@@ -21,6 +21,8 @@
 //            fields at its end. A non-zero result stops the listing with DEVREG_CALLBACK_FAILED.
 // Structs    For one that starts with `struct_size`, zero it and set that to its sizeof. A zero field
 //            means the default. Later versions only append fields.
+// Forks      In a forked child, a call that needs the parent's CUDA, or would wait for a callback that was
+//            running at the fork, fails with DEVREG_UNAVAILABLE. No device memory is freed there.
 // CUDA       The driver is opened on first use. The thread's context and capture mode are left as found.
 
 
@@ -379,7 +381,8 @@ extern "C" {
 // Never null. The text is valid until this thread's next failure or its end; success does not clear it.
 const char *devreg_last_error(void);
 
-// The code behind this thread's last failure: a `CUresult`, or what a callback returned. Otherwise 0.
+// The code behind this thread's last failure: a `CUresult`, an `nvrtcResult` or what a callback returned.
+// Otherwise 0.
 int32_t devreg_last_error_code(void);
 
 // The library's version: major * 1000000 + minor * 1000 + patch.

@@ -46,6 +46,17 @@ TEST_F(Trtllm, KeysCompareByFieldWhateverTheirOtherBytesHold) {
   EXPECT_EQ(registry.getCubin(key(2, 'a', 'b')), nullptr);
 }
 
+TEST_F(Trtllm, AHasherThatSeedsItselfStillFindsEqualKeys) {
+  static size_t seeds = 0;
+  struct Seeded {
+    size_t operator()(CubinObjKey const& key) const { return CubinObjHasher()(key) + seed; }
+    size_t seed = ++seeds;
+  };
+  CubinObjRegistryTemplate<CubinObjKey, Seeded> registry;
+  registry.insertCubin(key(1, 0, 'a'), CubinObj("image"));
+  EXPECT_NE(registry.getCubin(key(1, 0, 'b')), nullptr);
+}
+
 TEST_F(Trtllm, PaddingDoesNotReachTheBlob) {
 #if __GNUC__ < 11
   GTEST_SKIP() << "this compiler cannot find a struct's padding";

@@ -73,7 +73,8 @@ pub extern "C" fn devreg_last_error() -> *const c_char {
     MESSAGE.with(|message| message.as_ptr().cast_const().cast())
 }
 
-/// The code behind this thread's last failure: a `CUresult`, or what a callback returned. Otherwise 0.
+/// The code behind this thread's last failure: a `CUresult`, an `nvrtcResult` or what a callback returned.
+/// Otherwise 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn devreg_last_error_code() -> i32 {
     CODE.get()

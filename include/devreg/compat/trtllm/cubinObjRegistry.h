@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <new>
 #include <utility>
 
 // Callers may rely on the original including these.
@@ -83,7 +84,10 @@ struct KeyFunctions {
 
   [[gnu::flatten]] static size_t hash(void*, void const* key, size_t size) noexcept {
     try {
-      return Hash()(Key(key, size));
+      // One for good, as a map has: a hasher may seed itself, and may be needed in a static destructor.
+      alignas(Hash) static char storage[sizeof(Hash)];
+      static Hash const& hasher = *::new (static_cast<void*>(storage)) Hash();
+      return hasher(Key(key, size));
     } catch (...) {
       return 0;
     }
