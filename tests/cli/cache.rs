@@ -64,7 +64,7 @@ fn clear_touches_only_devregs_own_files() {
 fn a_link_to_another_folder_is_not_cleared() {
     let (scratch, folder) = filled();
     scratch
-        .run("mkdir other; ln -s $PWD/dir/devreg-* other; devreg cache clear --dir other")
+        .run("mkdir other; ln -sr dir/devreg-* other; devreg cache clear --dir other")
         .complains(1, &["link"]);
     assert_eq!(folder.entries().unwrap().len(), 3);
 }
