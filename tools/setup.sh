@@ -2,7 +2,7 @@
 # Fetches what the ./dev commands need into .deps/. Needs no root and writes only inside the checkout.
 
 root=$PWD
-deps=$root/.deps
+deps=$(realpath -m "$root/.deps") # work trees can share one through a link
 debs=$deps/debian
 jobs=$(nproc)
 mkdir -p "$deps/cargo" "$root/build/tmp"
