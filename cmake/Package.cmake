@@ -18,4 +18,5 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # A source package would be the whole folder, builds and downloads included.
 set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3, binutils") # for devreg-swap
 include(CPack)

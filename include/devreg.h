@@ -21,8 +21,9 @@
 //            fields at its end. A non-zero result stops the listing with DEVREG_CALLBACK_FAILED.
 // Structs    For one that starts with `struct_size`, zero it and set that to its sizeof. A zero field
 //            means the default. Later versions only append fields.
-// Forks      In a forked child, a call that needs the parent's CUDA, or would wait for a callback that was
-//            running at the fork, fails with DEVREG_UNAVAILABLE. No device memory is freed there.
+// Forks      A process may fork while other threads are in devreg. In the child, a call that needs the
+//            parent's CUDA, or would wait for a callback that was running at the fork, fails with
+//            DEVREG_UNAVAILABLE; any other works. No device memory is freed there.
 // CUDA       The driver is opened on first use. The thread's context and capture mode are left as found.
 
 
@@ -63,6 +64,10 @@ typedef struct DevregCubinRegistry DevregCubinRegistry;
 // One model's claim on a session. The session and its variables stay until the last claim ends.
 typedef struct DevregLease DevregLease;
 
+// Hears the process's warnings. A warning is one line about a fault that no call could return, such as a
+// failed free in a destructor.
+typedef struct DevregLogger DevregLogger;
+
 // The open mappings of memory storages, each with what must run when it ends.
 //
 // Storages, streams and mapped pointers are never dereferenced, and null is a value like any other.
@@ -79,16 +84,27 @@ typedef struct DevregMulticast DevregMulticast;
 // Variables by key and device. A key is up to 1 MiB of any bytes, NULs included.
 typedef struct DevregVarManager DevregVarManager;
 
+// `DEVREG_OK`, or why a call failed. A later version may add codes.
+typedef int32_t DevregStatus;
+
 // Bytes that devreg allocated and the caller owns. A NUL follows them, which `size` does not count.
 typedef struct DevregBytes {
   char *data;
   size_t size;
 } DevregBytes;
 
-// `DEVREG_OK`, or why a call failed. A later version may add codes.
-typedef int32_t DevregStatus;
+// Where a logger sends warnings.
+typedef struct DevregLoggerOptions {
+  size_t struct_size;
+  // Of loggers with one name, only the oldest is called. So each library of a host can have its own, and
+  // be unloaded in any order, and the host's log gets each warning once. Default: no name.
+  const char *name;
+  void *context;
+  // Required. It may run on any thread, on several at once. `message` is valid only during the call.
+  void (*log)(void *context, const char *message);
+} DevregLoggerOptions;
 
-// One registration in the multicast registry.
+// One registration in the pointer registry.
 typedef struct DevregMcastEntry {
   void *ptr;
   // The size of a range, or 0 for an exact pointer.
@@ -274,6 +290,9 @@ typedef struct DevregAllocatorOptions {
   int32_t (*allocate)(void *context, uint32_t device_id, size_t size, void **addr);
   // Required. It is not called again after a failure, nor in a child forked since the allocation.
   int32_t (*deallocate)(void *context, uint32_t device_id, void *addr, size_t size);
+  // `allocate` for `Om2VarManager_GetOrCreateTypedVarAddr`, which fails without it. Allocators with one
+  // name must all have it, or none.
+  int32_t (*allocate_typed)(void *context, uint32_t device_id, size_t size, uint32_t memory_type, void **addr);
 } DevregAllocatorOptions;
 
 // The memory that was allocated for variables on one device. Adopted memory is not counted.
@@ -376,6 +395,9 @@ typedef struct DevregMapStats {
 extern "C" {
 #endif // __cplusplus
 
+// A few words for a status, such as "not found". Never null, and valid for good.
+const char *devreg_status_text(DevregStatus status);
+
 // Describes this thread's last failure, in at most 4095 bytes of UTF-8. Empty if there has been none.
 //
 // Never null. The text is valid until this thread's next failure or its end; success does not clear it.
@@ -393,21 +415,27 @@ uint32_t devreg_version(void);
 // Frees what a call stored in `bytes` and zeroes the struct. Null and a zeroed struct are ignored.
 void devreg_bytes_free(struct DevregBytes *bytes);
 
-// Sends warnings to `log`, or nowhere if it is null. A warning is one line about a fault that no call
-// could return, such as a failed free in a destructor.
-//
-// There is one logger per process. It may run on any thread, on several at once, and `message` is valid
-// only during the call. When this returns, no other thread is in the previous logger, so a library that
-// set one passes null before it is unloaded.
-void devreg_logger_set(void (*log)(void *context, const char *message), void *context);
-
 // Describes every registry, manager and allocator in the process as JSON. Free `json` afterwards.
 //
 // Each object is read at one moment, but not all at the same one.
 // Fails with `DEVREG_OUT_OF_MEMORY`.
 DevregStatus devreg_state_dump(struct DevregBytes *json);
 
-// Records that exactly `ptr` belongs to `owner`, in the process's one multicast registry.
+// Makes a logger, whose function devreg may call until `devreg_logger_destroy` returns. Any number of
+// loggers can live at once.
+DevregStatus devreg_logger_create(const struct DevregLoggerOptions *options, struct DevregLogger **logger);
+
+// Destroys the logger. Afterwards its function runs on no other thread, so its library can be unloaded.
+//
+// Fails with `DEVREG_DEADLOCK`, and is destroyed all the same, if it cannot wait for that: the function is
+// destroying a logger or an allocator that this thread is in a callback of.
+DevregStatus devreg_logger_destroy(struct DevregLogger *logger);
+
+// Sets the process's one logger that needs no handle, or removes it if `log` is null. The previous one is
+// destroyed as by `devreg_logger_destroy`. A library should use `devreg_logger_create`, which displaces none.
+void devreg_logger_set(void (*log)(void *context, const char *message), void *context);
+
+// Records that exactly `ptr` belongs to `owner`, in the process's one pointer registry.
 //
 // Neither pointer is ever dereferenced. The last registration of a pointer wins, and a null owner
 // removes it. Registering what is already there takes no lock. If memory runs out, a warning is logged
@@ -429,6 +457,10 @@ void *findMcastDevMemBuffer(const void *ptr);
 // Fails with `DEVREG_CONFLICT` if it overlaps another, and with `DEVREG_INVALID_ARGUMENT` if it is empty,
 // has no owner or would be the 131,073rd.
 DevregStatus devreg_mcast_register_range(void *start, size_t size, void *owner);
+
+// Removes the range of `owner` that begins at `start`, and leaves its other ranges and its pointers.
+// Fails with `DEVREG_NOT_FOUND`.
+DevregStatus devreg_mcast_unregister_range(void *start, void *owner);
 
 // The owner of the range that holds `ptr`, or null. Takes no lock and cannot fail.
 //
@@ -582,7 +614,8 @@ DevregStatus CubinObjRegistry_serializeToBytes(const struct DevregCubinRegistry 
 // key's cubin is also loaded, whether it is new or not.
 //
 // `compile` stores a handle in `*cubin`, which devreg then owns. One thread compiles a key while others
-// that want it wait; if it fails, the next tries. No compile delays a lookup.
+// that want it wait; if it fails, the next tries. No compile delays a lookup. Takes no lock if the key has a
+// cubin and, with `initialize`, an earlier such call has loaded it.
 // Fails with `DEVREG_CALLBACK_FAILED`, `DEVREG_DEADLOCK` or as `CubinObj_initialize`, and adds nothing.
 DevregStatus CubinObjRegistry_insertCubinIfNotExists(const struct DevregCubinRegistry *registry,
                                                      const void *key,
@@ -662,7 +695,7 @@ DevregStatus devreg_allocator_create(const struct DevregAllocatorOptions *option
 // thread or is called again, so their library can be unloaded. A built-in allocator is ignored.
 //
 // If no allocator of the same name remains, this first finalizes its managers and removes its sessions.
-// Fails as `Om2VarManager_Finalize`, and is destroyed all the same.
+// Fails as `Om2VarManager_Finalize` or `devreg_logger_destroy`, and is destroyed all the same.
 DevregStatus devreg_allocator_destroy(struct DevregAllocator *allocator);
 
 // Fills `stats` for one device, over all of the allocator's managers.
@@ -679,7 +712,8 @@ void Om2VarManager_Destroy(struct DevregVarManager *manager);
 // Gives the variable's address, allocating it on this thread if it is new. The memory is not cleared, and
 // is valid until the variable is released. Size 0 succeeds with a null address and stores nothing.
 //
-// One thread allocates a variable while others that want it wait; if it fails, the next tries.
+// One thread allocates a variable while others that want it wait; if it fails, the next tries. Takes no lock
+// if the variable exists.
 // Fails with `DEVREG_CONFLICT` if the variable has another size, with `DEVREG_DEADLOCK`, or as the allocator.
 DevregStatus Om2VarManager_GetOrCreateVarAddr(const struct DevregVarManager *manager,
                                               const char *key,
@@ -688,10 +722,23 @@ DevregStatus Om2VarManager_GetOrCreateVarAddr(const struct DevregVarManager *man
                                               size_t size,
                                               void **addr);
 
+// As `Om2VarManager_GetOrCreateVarAddr`, but a new variable comes from the allocator's `allocate_typed`, which
+// gets `memory_type`. One that exists keeps the type that it has.
+//
+// Also fails with `DEVREG_INVALID_ARGUMENT` if the allocator has no such function.
+DevregStatus Om2VarManager_GetOrCreateTypedVarAddr(const struct DevregVarManager *manager,
+                                                   const char *key,
+                                                   size_t key_size,
+                                                   uint32_t device_id,
+                                                   size_t size,
+                                                   uint32_t memory_type,
+                                                   void **addr);
+
 // As `Om2VarManager_GetOrCreateVarAddr`, but succeeds only once the variable's contents are there.
 //
 // One thread runs `load` while others wait, also if the variable was allocated or adopted earlier. If it
 // fails, the memory stays and the next caller tries. A variable that is released is loaded anew.
+// Takes no lock if the variable is loaded.
 // Also fails with `DEVREG_CALLBACK_FAILED`, or `DEVREG_NOT_FOUND` if it was released during the call.
 DevregStatus Om2VarManager_GetOrLoadVarAddr(const struct DevregVarManager *manager,
                                             const char *key,
@@ -709,10 +756,16 @@ bool Om2VarManager_TryGetVarAddr(const struct DevregVarManager *manager,
                                  uint32_t device_id,
                                  void **addr);
 
+// Whether the variable exists and a load function has succeeded on it. Takes no lock.
+bool Om2VarManager_IsVarLoaded(const struct DevregVarManager *manager,
+                               const char *key,
+                               size_t key_size,
+                               uint32_t device_id);
+
 // Makes the `size` bytes at `addr` a variable. They stay the caller's: devreg never frees them.
 //
-// Adopting the same memory again changes nothing. Fails with `DEVREG_CONFLICT` if the variable has other
-// memory, and with `DEVREG_INVALID_ARGUMENT` for size 0.
+// The variable starts as not loaded. It may have size 0, and is then found and loaded as any other is.
+// Adopting the same memory again changes nothing. Fails with `DEVREG_CONFLICT` if the variable has other memory.
 DevregStatus Om2VarManager_AdoptVar(const struct DevregVarManager *manager,
                                     const char *key,
                                     size_t key_size,
@@ -811,6 +864,15 @@ DevregStatus memory_map_manager_unmap(const struct DevregMapManager *manager,
                                       void *stream,
                                       void *mapped_ptr,
                                       void *argument);
+
+// `memory_map_manager_unmap` for a language binding, whose closures must not mistake another caller's
+// `argument` for the binding's own. While `unmap` runs, a fifth word follows its `state`. It is `argument`
+// in this call, and null in `memory_map_manager_unmap`.
+DevregStatus memory_map_manager_unmap_from_binding(const struct DevregMapManager *manager,
+                                                   const void *storage,
+                                                   void *stream,
+                                                   void *mapped_ptr,
+                                                   void *argument);
 
 // Lists the open mappings, by storage.
 DevregStatus memory_map_manager_list(const struct DevregMapManager *manager,

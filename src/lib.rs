@@ -3,24 +3,30 @@
 //! The stable interface is `include/devreg.h`. The public Rust items serve the `devreg` command and the
 //! tests, and may change at any time.
 
+// `clippy.toml` lists what is unsafe in a process that forks or changes its environment.
+#![warn(clippy::disallowed_types, clippy::disallowed_methods)]
+
 pub mod cache;
 pub mod cubin;
 #[allow(unsafe_code)]
 pub mod cuda;
+#[allow(unsafe_code)]
+pub mod environment;
 pub mod error;
 #[allow(unsafe_code)]
 mod ffi;
 pub mod image;
+pub mod jit;
 mod log;
-mod mapping;
-mod mcast;
+pub mod mapping;
 mod multicast;
+pub mod pointers;
 #[allow(unsafe_code)]
 mod process;
-#[cfg(test)]
-mod properties;
+#[allow(unsafe_code)]
+mod shared_object;
 mod state;
 #[allow(unsafe_code)]
-mod sync;
+pub mod sync;
 pub mod text;
-mod var;
+pub mod var;

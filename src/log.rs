@@ -2,24 +2,37 @@
 
 use std::ffi::{CStr, CString};
 use std::fmt::Display;
-use std::io::Write;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
+use crate::environment;
+use crate::error::Result;
 use crate::process::Uncancellable;
-use crate::sync::Revocable;
+use crate::sync::{Mutex, Revocable};
 
-pub type Logger = Box<dyn Fn(&CStr) + Send + Sync>;
+pub type LogFunction = Box<dyn Fn(&CStr) + Send + Sync>;
 
-static LOGGER: Mutex<Option<Arc<Revocable<Logger>>>> = Mutex::new(None);
+struct Listener {
+    name: Vec<u8>,
+    log: Revocable<LogFunction>,
+}
 
-/// Replaces the host's logger, and returns once no other thread runs the old one.
-pub fn set_logger(logger: Option<Logger>) {
-    let logger = logger.map(|logger| Arc::new(Revocable::new(logger)));
-    let old = std::mem::replace(&mut *LOGGER.lock(), logger);
-    if let Some(old) = old {
-        old.revoke();
+/// Oldest first.
+static LISTENERS: Mutex<Vec<Arc<Listener>>> = Mutex::new(Vec::new());
+
+/// Hears warnings until it is closed. Of loggers with one name that is not empty, only the oldest does.
+pub struct Logger(Arc<Listener>);
+
+impl Logger {
+    pub fn new(name: &[u8], log: LogFunction) -> Self {
+        let listener = Arc::new(Listener { name: name.into(), log: Revocable::new(log) });
+        LISTENERS.lock().push(listener.clone());
+        Self(listener)
+    }
+
+    /// Returns once no other thread runs its function.
+    pub fn close(self) -> Result<()> {
+        LISTENERS.lock().retain(|other| !Arc::ptr_eq(other, &self.0));
+        self.0.log.revoke()
     }
 }
 
@@ -27,14 +40,16 @@ pub fn set_logger(logger: Option<Logger>) {
 #[cold]
 pub fn warn(message: impl Display) {
     let _uncancellable = Uncancellable::begin();
-    if std::env::var_os("DEVREG_LOG").is_some_and(|value| !value.is_empty() && value != "0") {
+    if environment::variable("DEVREG_LOG").is_some_and(|value| value != "0") {
         // One write, so that lines from several threads stay whole. There is nowhere to report a failure.
-        let _ = std::io::stderr().write_all(format!("devreg: {message}\n").as_bytes());
+        let _ = rustix::io::write(rustix::stdio::stderr(), format!("devreg: {message}\n").as_bytes());
     }
-    let logger = LOGGER.lock().clone();
-    if let Some(logger) = logger
-        && let Ok(message) = CString::new(message.to_string())
-    {
-        logger.call(|log| log(&message));
+    let listeners = LISTENERS.lock().clone();
+    let message = CString::new(message.to_string().replace('\0', "\\0")).expect("it has no NUL");
+    let mut told: Vec<&[u8]> = Vec::new();
+    for Listener { name, log } in listeners.iter().map(Arc::as_ref) {
+        if (name.is_empty() || !told.contains(&name.as_slice())) && log.call(|log| log(&message)).is_some() {
+            told.push(name);
+        }
     }
 }

@@ -1,21 +1,9 @@
 //! What a guest in someone else's process has to know about it: forks and thread cancellation.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 static FORKS: AtomicUsize = AtomicUsize::new(0);
-static WATCHING: AtomicBool = AtomicBool::new(false);
-
-/// Racing threads may each register the handler; a count that jumps by two serves as well.
-#[cold]
-fn watch_forks() {
-    extern "C" fn count_fork() {
-        FORKS.fetch_add(1, Ordering::Relaxed);
-    }
-    // SAFETY: the handler is async-signal-safe, and the library is never unloaded.
-    let registered = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) } == 0;
-    WATCHING.store(registered, Ordering::Release);
-}
 
 /// Identifies this process among its forked relatives. Cheaper than `getpid`, which is a system call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,10 +12,12 @@ pub struct Process(usize);
 impl Process {
     #[inline]
     pub fn current() -> Self {
-        if !WATCHING.load(Ordering::Acquire) {
-            watch_forks();
-        }
         Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    /// For a child, before it runs anything else.
+    pub fn note_fork() {
+        FORKS.fetch_add(1, Ordering::Relaxed);
     }
 
     /// False in a child that was forked after `self` was taken.

@@ -1,7 +1,8 @@
-devreg_add_suite(hostile_test
-  SOURCES cancel_test.cpp destructors_test.cpp fork_test.cpp memory_cap_test.cpp null_test.cpp reentry_test.cpp
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER sources EXCLUDE REGEX reopen_test.cpp$)
+devreg_add_suite(hostile_test SOURCES ${sources}
   LIBRARIES cuda_double ENVIRONMENT "DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>")
-set_target_properties(hostile_test PROPERTIES UNITY_BUILD ON)
+set_target_properties(hostile_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_definitions(hostile_test PRIVATE EXPORTS="${PROJECT_SOURCE_DIR}/tests/exports.txt"
                                                 MANGLED_ALIASES=$<BOOL:${DEVREG_MANGLED_ALIASES}>)
 

@@ -24,7 +24,9 @@ struct Memory {
   std::atomic<int> live{0};
 
   DevregAllocatorOptions options() {
-    return {sizeof(DevregAllocatorOptions), nullptr, this,
+    return {sizeof(DevregAllocatorOptions),
+            nullptr,
+            this,
             [](void* self, uint32_t, size_t size, void** addr) {
               static_cast<Memory*>(self)->in_allocate();
               ++static_cast<Memory*>(self)->live;
@@ -36,7 +38,8 @@ struct Memory {
               --static_cast<Memory*>(self)->live;
               std::free(addr);
               return 0;
-            }};
+            },
+            nullptr};
   }
 };
 

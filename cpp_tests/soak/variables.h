@@ -31,7 +31,9 @@ class Variables {
  private:
   // A free that reports failure frees all the same, as when the device has lost the memory.
   DevregAllocatorOptions options() {
-    return {sizeof(DevregAllocatorOptions), "soak", &live_bytes_,
+    return {sizeof(DevregAllocatorOptions),
+            "soak",
+            &live_bytes_,
             [](void* live, uint32_t, size_t size, void** addr) {
               if (one_in(10)) return 1;
               static_cast<std::atomic<int64_t>*>(live)->fetch_add(size, std::memory_order_relaxed);
@@ -42,7 +44,8 @@ class Variables {
               static_cast<std::atomic<int64_t>*>(live)->fetch_sub(size, std::memory_order_relaxed);
               delete[] static_cast<char*>(addr);
               return one_in(20) ? 2 : 0;
-            }};
+            },
+            nullptr};
   }
 
   // Threads share a few sessions at a time, and no session id ever returns.

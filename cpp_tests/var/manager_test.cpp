@@ -94,7 +94,6 @@ TEST_F(Variables, AdoptedMemoryIsFoundButNeverFreed) {
   manager.adopt_var("w", 0, 16, own[0]);
   EXPECT_EQ(manager.get_or_create("w", 0, 16), own[0]);
   EXPECT_TRUE(throws([&] { manager.adopt_var("w", 0, 16, own[1]); }, DEVREG_CONFLICT, {"already"}));
-  EXPECT_TRUE(throws([&] { manager.adopt_var("x", 0, 0, own[1]); }, DEVREG_INVALID_ARGUMENT));
   void* const ours = manager.get_or_create("ours", 0, 16);
   EXPECT_TRUE(throws([&] { manager.adopt_var("ours", 0, 16, ours); }, DEVREG_CONFLICT, {"manager's own"}));
   manager.finalize();

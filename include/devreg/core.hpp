@@ -81,19 +81,25 @@ inline std::string dump_state() {
   return json.str();
 }
 
-// Sends the process's warnings to a function while it lives. There is one logger at a time.
+// Sends the process's warnings to a function while it lives. Any number can live at once.
 class Logger {
  public:
   // `log` takes a `const char*`. What it throws is dropped, since no call is there to receive it.
+  // `name` is as in DevregLoggerOptions.
   template <class Log>
-  explicit Logger(Log log) {
+  explicit Logger(Log log, const char* name = nullptr) {
     const std::shared_ptr<Log> kept = std::make_shared<Log>(std::move(log));
     log_ = kept;
-    devreg_logger_set(&Logger::call<Log>, kept.get());
+    auto options = detail::sized<DevregLoggerOptions>();
+    options.name = name;
+    options.context = kept.get();
+    options.log = &Logger::call<Log>;
+    DevregLogger* logger;
+    check(devreg_logger_create(&options, &logger));
+    handle_.reset(logger);
   }
   Logger(const Logger&) = delete;
   Logger& operator=(const Logger&) = delete;
-  ~Logger() { devreg_logger_set(nullptr, nullptr); }
 
  private:
   template <class Log>
@@ -105,6 +111,7 @@ class Logger {
   }
 
   std::shared_ptr<void> log_;
+  detail::Owned<DevregLogger, DevregStatus, devreg_logger_destroy> handle_;  // ends before `log_` does
 };
 
 }  // namespace devreg

@@ -35,7 +35,8 @@ class MapManager {
   // After DEVREG_CALLBACK_FAILED, devreg_last_error_code gives what `on_unmap` returned.
   DevregStatus unmap(const void* storage, void* stream, void* mapped_ptr) {
     detail::Detour detour;
-    return detour.finish(memory_map_manager_unmap(handle(), storage, stream, mapped_ptr, &detour));
+    return detour.finish(
+        memory_map_manager_unmap_from_binding(handle(), storage, stream, mapped_ptr, &detour));
   }
 
   // Calls `visit(const DevregMapEntry&)` for each open mapping.
@@ -77,7 +78,9 @@ class MapManager {
   }
 
   template <class OnUnmap>
-  static int32_t call(void* state, void* stream, void* mapped_ptr, void* detour) noexcept {
+  static int32_t call(void* state, void* stream, void* mapped_ptr, void* /* argument */) noexcept {
+    // The word after the closure's own is this class's `unmap`'s detour, or null. `argument` may be anything.
+    void* const detour = static_cast<void**>(state)[sizeof DevregUnmapClosure().state / sizeof(void*)];
     detail::Detour unheard;  // for an unmap from C, which sees only the code
     return (detour ? *static_cast<detail::Detour*>(detour) : unheard).run([&] {
       return static_cast<int32_t>((*static_cast<OnUnmap*>(state))(stream, mapped_ptr));

@@ -1,4 +1,4 @@
-// The multicast registry's ranges and listing. Its three exact-pointer functions need no wrapper.
+// The pointer registry's ranges and listing. Its three exact-pointer functions need no wrapper.
 // SPDX-License-Identifier: Apache-2.0
 #ifndef DEVREG_MCAST_HPP
 #define DEVREG_MCAST_HPP
@@ -11,6 +11,8 @@ namespace mcast {
 inline void register_range(void* start, size_t size, void* owner) {
   check(devreg_mcast_register_range(start, size, owner));
 }
+
+inline void unregister_range(void* start, void* owner) { check(devreg_mcast_unregister_range(start, owner)); }
 
 struct Location {
   void* owner;  // null if no range holds the pointer

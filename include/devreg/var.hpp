@@ -45,6 +45,14 @@ class VarManager {
     return addr;
   }
 
+  // Needs an allocator that has `allocate_typed`.
+  void* get_or_create(ByteView key, uint32_t device_id, size_t size, uint32_t memory_type) {
+    void* addr;
+    check(Om2VarManager_GetOrCreateTypedVarAddr(handle(), key.data(), key.size(), device_id, size,
+                                                memory_type, &addr));
+    return addr;
+  }
+
   // `load(void* addr, size_t size)` fills the variable, once, and throws if it cannot.
   template <class Load>
   void* get_or_load(ByteView key, uint32_t device_id, size_t size, Load load) {
@@ -64,6 +72,10 @@ class VarManager {
     void* addr;
     Om2VarManager_TryGetVarAddr(handle(), key.data(), key.size(), device_id, &addr);
     return addr;
+  }
+
+  bool is_loaded(ByteView key, uint32_t device_id) const noexcept {
+    return Om2VarManager_IsVarLoaded(handle(), key.data(), key.size(), device_id);
   }
 
   void adopt_var(ByteView key, uint32_t device_id, size_t size, void* addr) {

@@ -54,7 +54,7 @@ fn is_entry(name: &str) -> bool {
 }
 
 fn is_temporary(name: &str) -> bool {
-    has_shape(name, &[32, 8, 16], ".tmp")
+    name.ends_with(".tmp") && name.get(..33).is_some_and(|start| has_shape(start, &[32], "-"))
 }
 
 fn cannot(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error {
@@ -172,21 +172,17 @@ impl Folder {
         let (size, limit) = (entry.size(), getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX));
         ensure!(size <= limit, Unavailable, "the entry needs {size} bytes, but ulimit -f allows {limit}");
         self.create()?;
-        let now = SystemTime::now();
-        let unique = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
-        let temporary =
-            self.path.join(format!("{}{:08x}-{unique:016x}.tmp", prefix(entry.digest), std::process::id()));
         let path = self.path.join(entry_name(entry.digest, entry.key));
-
-        let mut file =
-            open_options().write(true).create_new(true).open(&temporary).map_err(cannot("write", &path))?;
-        let mut write = || {
+        let write = || {
+            let mut names = tempfile::Builder::new();
+            let mut file = names.prefix(&prefix(entry.digest)).suffix(".tmp").tempfile_in(&self.path)?;
             entry.write(&mut file)?;
-            let _ = file.set_modified(now); // the file system's own clock is too coarse to order entries
-            file.sync_data()?;
-            fs::rename(&temporary, &path)
+            // The file system's own clock is too coarse to order entries.
+            let _ = file.as_file().set_modified(SystemTime::now());
+            file.as_file().sync_data()?;
+            Ok(file.persist(&path).map(drop)?)
         };
-        write().map_err(cannot("write", &path)).inspect_err(|_| drop(fs::remove_file(&temporary)))
+        write().map_err(cannot("write", &path))
     }
 
     fn files(&self, wanted: fn(&str) -> bool) -> Result<Vec<Stored>> {

@@ -5,13 +5,13 @@
 pub mod entry;
 mod fields;
 mod folder;
-mod includes;
+mod key;
 mod lock;
+mod lookup;
 mod options;
-mod subject;
-mod visit;
 
+pub(crate) use fields::Fields;
 pub use folder::{Folder, Removed, Stored};
+pub(crate) use key::CacheKey;
+pub(crate) use lookup::CacheLookup;
 pub use options::{Options, parse_size};
-pub(crate) use subject::Subject;
-pub(crate) use visit::Visit;

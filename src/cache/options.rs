@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Folder;
+use crate::environment::variable;
 use crate::error::{Result, error};
 use crate::text::Quoted;
 
@@ -47,10 +48,6 @@ impl Options {
             || parsed("DEVREG_CACHE_WAIT_MS", milliseconds, "a whole number of milliseconds");
         Ok(self.wait.map_or_else(from_environment, |wait| Ok(Some(wait)))?.unwrap_or(DEFAULT_WAIT))
     }
-}
-
-fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 fn parsed<T>(name: &str, parse: impl Fn(&str) -> Option<T>, expected: &str) -> Result<Option<T>> {

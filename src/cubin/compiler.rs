@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
-use super::{Cubin, KeyType, Settings};
-use crate::cache::{Subject, Visit};
-use crate::cuda::{Nvrtc, Source};
+use super::{Cubin, Settings};
+use crate::cache::{CacheKey, CacheLookup};
 use crate::error::{Error, Result, ensure, error};
+use crate::jit::{Nvrtc, Source, source_key};
 use crate::log;
-use crate::sync::{Key, Turn};
+use crate::sync::{KeyLock, Mutex, Work};
 
 #[derive(Clone, Copy, Default)]
 pub struct Stats {
@@ -22,16 +20,13 @@ pub struct Stats {
     pub cache_faults: u64,
 }
 
+#[derive(Default)]
 pub struct Compiler {
-    gate: Turn,
+    gate: KeyLock,
     stats: Mutex<Stats>,
 }
 
 impl Compiler {
-    pub fn new() -> Self {
-        Self { gate: Turn::new(), stats: Mutex::default() }
-    }
-
     pub fn stats(&self) -> Stats {
         *self.stats.lock()
     }
@@ -40,13 +35,14 @@ impl Compiler {
     pub fn run_host(
         &self,
         settings: &Settings,
-        key: Key<'_>,
+        key: &[u8],
         compile: impl FnOnce() -> Result<Arc<Cubin>>,
     ) -> Result<Arc<Cubin>> {
-        let keys = &settings.keys;
-        let same_key =
-            |stored: &[u8]| keys.normalize(stored).is_ok_and(|stored| keys.equal(&stored, key.bytes));
-        let subject = |tag: Option<Vec<u8>>| {
+        let same_key = |stored: &[u8]| {
+            let key_type = settings.key_type.as_ref();
+            key_type.is_some_and(|keys| keys.normalize(stored).is_ok_and(|stored| keys.equal(&stored, key)))
+        };
+        let cache_key = |tag: Option<Vec<u8>>| {
             let tag = tag.ok_or_else(|| {
                 error!(
                     Unavailable,
@@ -55,19 +51,16 @@ impl Compiler {
                 )
             })?;
             let kernel = settings.symbols.clone().unwrap_or_default().kernel.clone();
-            match (keys, &settings.key_type_name) {
-                (KeyType::Bytes, _) => Ok(Subject::of_bytes(tag, &kernel, key.bytes)),
-                (KeyType::Host(_), Some(name)) => {
-                    Ok(Subject::of_host_key(tag, &kernel, name, key.hash, key.bytes, &same_key))
-                }
-                (KeyType::Host(_), None) => Err(error!(Unavailable, "the registry's key type has no name")),
-            }
+            let Some(key_type) = &settings.key_type else { return Ok(CacheKey::of_bytes(tag, &kernel, key)) };
+            let name =
+                key_type.name().ok_or_else(|| error!(Unavailable, "the registry's key type has no name"))?;
+            Ok(CacheKey::of_host_key(tag, &kernel, name, key_type.hash(key), key, &same_key))
         };
         let compile = || {
-            let _alone = settings.serial_compiles.then(|| self.gate.take()).transpose()?;
+            let _alone = settings.serial_compiles.then(|| self.gate.lock(Work::HostCallback)).transpose()?;
             self.counted(compile)
         };
-        self.cached(settings, subject, compile, |_, image| {
+        self.cached(settings, cache_key, compile, |_, image| {
             ensure!(
                 !image.is_empty(),
                 BadData,
@@ -90,10 +83,10 @@ impl Compiler {
         };
         self.cached(
             settings,
-            |_| Subject::of_source(source),
+            |_| source_key(source),
             compile,
-            |subject, _| {
-                let unchanged = Subject::of_source(source)?.has_digest_of(subject);
+            |cache_key, _| {
+                let unchanged = source_key(source)?.has_digest_of(cache_key);
                 ensure!(
                     unchanged,
                     Conflict,
@@ -114,33 +107,34 @@ impl Compiler {
         compiled
     }
 
-    /// `subject` is given the tag. `check_storable` has the last word on a new image.
+    /// `cache_key` is given the tag. `check_storable` has the last word on a new image.
     fn cached<'a>(
         &self,
         settings: &Settings,
-        subject: impl FnOnce(Option<Vec<u8>>) -> Result<Subject<'a>>,
+        cache_key: impl FnOnce(Option<Vec<u8>>) -> Result<CacheKey<'a>>,
         compile: impl FnOnce() -> Result<Arc<Cubin>>,
-        check_storable: impl FnOnce(&Subject<'a>, &[u8]) -> Result<()>,
+        check_storable: impl FnOnce(&CacheKey<'a>, &[u8]) -> Result<()>,
     ) -> Result<Arc<Cubin>> {
         let options = settings.cache.clone().unwrap_or_default();
         let Some(folder) = options.folder() else { return compile() };
-        let mut visit = match subject(options.tag()).and_then(|subject| Visit::new(folder, &options, subject))
+        let mut lookup = match cache_key(options.tag())
+            .and_then(|cache_key| CacheLookup::new(folder, &options, cache_key))
         {
-            Ok(visit) => visit,
+            Ok(lookup) => lookup,
             Err(fault) => {
                 self.report(false, vec![fault.about("not used for this kernel")]);
                 return compile();
             }
         };
-        let found = visit.find(|image| Cubin::new(image, None));
+        let found = lookup.find(|image| Cubin::new(image, None));
         let is_hit = found.is_some();
         let cubin = found.map_or_else(compile, Ok);
         if let (false, Ok(cubin)) = (is_hit, &cubin)
-            && visit.note(check_storable(&visit.subject, cubin.image())).is_some()
+            && lookup.note(check_storable(&lookup.cache_key, cubin.image())).is_some()
         {
-            visit.store(cubin.image());
+            lookup.store(cubin.image());
         }
-        self.report(is_hit, visit.finish());
+        self.report(is_hit, lookup.finish());
         cubin
     }
 

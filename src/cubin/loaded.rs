@@ -36,7 +36,7 @@ pub struct Loaded {
     pub kernel_type: i32,
     /// The devices that refused `smem_size` at load, each with whether it has agreed since. Empty unless
     /// the machine has unlike GPUs, so a launch need not ask the driver where it will run.
-    reluctant: Vec<(Device, AtomicBool)>,
+    devices_without_opt_in: Vec<(Device, AtomicBool)>,
 }
 
 impl Loaded {
@@ -53,8 +53,12 @@ impl Loaded {
         let kernel = library
             .into_kernel(&symbols.kernel)
             .map_err(|error| error.about(format_args!("kernel {}", Quoted(symbols.kernel.as_bytes()))))?;
-        let mut loaded =
-            Self { kernel, smem_size: smem_size.unwrap_or(0), kernel_type, reluctant: Vec::new() };
+        let mut loaded = Self {
+            kernel,
+            smem_size: smem_size.unwrap_or(0),
+            kernel_type,
+            devices_without_opt_in: Vec::new(),
+        };
 
         let driver = loaded.kernel.driver();
         let current = driver.current_device()?;
@@ -66,8 +70,8 @@ impl Loaded {
             for ordinal in 0..count {
                 let device = driver.device(ordinal)?;
                 if let Err(error) = loaded.allow_shared_memory(device) {
-                    loaded.reluctant.push((device, AtomicBool::new(false)));
-                    if current == Some(device) || loaded.reluctant.len() == count as usize {
+                    loaded.devices_without_opt_in.push((device, AtomicBool::new(false)));
+                    if current == Some(device) || loaded.devices_without_opt_in.len() == count as usize {
                         return Err(error);
                     }
                 }
@@ -84,7 +88,7 @@ impl Loaded {
 
     #[inline]
     pub(super) fn launch(&self, launch: &Launch) -> Result<()> {
-        if !self.reluctant.is_empty() {
+        if !self.devices_without_opt_in.is_empty() {
             self.prepare_target(launch)?;
         }
         self.kernel.launch(launch, self.smem_size)
@@ -93,7 +97,8 @@ impl Loaded {
     #[cold]
     fn prepare_target(&self, launch: &Launch) -> Result<()> {
         let target = self.kernel.target(launch)?;
-        if let Some((device, agreed)) = self.reluctant.iter().find(|(device, _)| Some(*device) == target)
+        if let Some((device, agreed)) =
+            self.devices_without_opt_in.iter().find(|(device, _)| Some(*device) == target)
             && !agreed.load(Ordering::Acquire)
         {
             self.allow_shared_memory(*device)?;

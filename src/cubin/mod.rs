@@ -10,8 +10,8 @@ mod settings;
 pub mod wire;
 
 pub use compiler::Stats;
-pub use key::{HostKeys, KeyType};
+pub use key::KeyType;
 pub use loaded::Symbols;
 pub use object::Cubin;
-pub use registry::{Registry, State};
+pub use registry::{CubinInfo, CubinTable, Registry, registries};
 pub use settings::Settings;

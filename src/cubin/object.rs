@@ -8,27 +8,24 @@ use super::image_bytes::ImageBytes;
 use super::loaded::{Loaded, Symbols};
 use crate::cuda::Launch;
 use crate::error::{Result, error};
-use crate::sync::{Published, Turn};
+use crate::sync::{KeyLock, Published, Work};
 
 #[repr(C)]
 pub struct Cubin {
     /// Its own address. `devreg.h` promises this, so that C++ can see a cubin in place as a handle to one.
     address: usize,
+    /// Set only under `loading`, and after a call to the driver, so no thread or child waits in the cell.
     loaded: OnceCell<Arc<Loaded>>,
     image: ImageBytes,
     /// `None` for the defaults, which spares copies a shared counter.
     symbols: Option<Arc<Symbols>>,
-    loading: Turn,
+    loading: KeyLock,
 }
 
 impl Cubin {
     /// Copies `image`, which is not looked at before [`Self::initialize`].
     pub fn new(image: &[u8], symbols: Option<Arc<Symbols>>) -> Result<Arc<Self>> {
-        Ok(Self::from_bytes(ImageBytes::copy(image)?, symbols))
-    }
-
-    pub(super) fn from_bytes(image: ImageBytes, symbols: Option<Arc<Symbols>>) -> Arc<Self> {
-        Self::assemble(image, symbols, OnceCell::new())
+        Ok(Self::assemble(ImageBytes::copy(image)?, symbols, OnceCell::new()))
     }
 
     fn assemble(
@@ -41,7 +38,7 @@ impl Cubin {
             loaded,
             image,
             symbols,
-            loading: Turn::new(),
+            loading: KeyLock::default(),
         })
     }
 
@@ -67,9 +64,11 @@ impl Cubin {
     /// Loads the image unless that has been done. A failure leaves nothing behind.
     pub fn initialize(&self) -> Result<()> {
         if self.loaded().is_none() {
-            let _turn = self.loading.take()?;
-            let load = || Loaded::load(self.image.with_nul(), &self.symbols.clone().unwrap_or_default());
-            self.loaded.get_or_try_init(|| load().map(Arc::new))?;
+            let _loading = self.loading.lock(Work::Restartable)?;
+            if self.loaded().is_none() {
+                let loaded = Loaded::load(self.image.with_nul(), &self.symbols.clone().unwrap_or_default())?;
+                self.loaded.get_or_init(|| Arc::new(loaded));
+            }
         }
         Ok(())
     }
@@ -83,7 +82,7 @@ impl Cubin {
 }
 
 impl Published for Arc<Cubin> {
-    fn word(&self) -> usize {
-        self.address
+    fn words(&self) -> [usize; 2] {
+        [self.address, 0]
     }
 }

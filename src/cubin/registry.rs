@@ -1,140 +1,157 @@
 //! Cubins by key: compiled once, looked up without a lock.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::compiler::{Compiler, Stats};
-use super::image_bytes::ImageBytes;
+use super::key::MAX_KEY_SIZE;
 use super::{Cubin, Settings, wire};
-use crate::cuda::Source;
-use crate::error::{Error, Result, ensure_room};
-use crate::sync::{Enrolled, Key, OnceMap, Record, Roster};
+use crate::error::{Error, Result, ensure, ensure_room};
+use crate::jit::Source;
+use crate::process::Uncancellable;
+use crate::sync::{Equivalence, Found, Key, LiveSet, Membership, OnceMap, StoredKey, Work};
 use crate::text::Hex;
 
-static REGISTRIES: Roster<State> = Roster::new();
+static REGISTRIES: LiveSet<CubinTable> = LiveSet::new();
 
-pub struct Registry(Enrolled<State>);
+pub fn registries() -> Vec<Arc<CubinTable>> {
+    REGISTRIES.snapshot()
+}
 
-pub struct State {
+/// Dropping it gives up its cubins.
+pub struct Registry {
+    table: Arc<CubinTable>,
+    _membership: Membership<CubinTable>,
+}
+
+pub struct CubinTable {
+    /// A cubin is marked ready once a call of this registry has seen it initialized.
     cubins: OnceMap<Arc<Cubin>>,
     settings: Settings,
     compiler: Compiler,
+}
+
+/// What a listing shows of an entry. It keeps no cubin alive.
+pub struct CubinInfo {
+    pub key: StoredKey,
+    pub image_size: usize,
+    pub initialized: bool,
 }
 
 fn about(key: &[u8]) -> impl Fn(Error) -> Error {
     move |error| error.about(format_args!("cubin {:.64}", Hex(key)))
 }
 
-/// More bytes than an entry's record, cubin and share of the tables take. Its image is not counted.
-fn entry_cost(key: &[u8]) -> usize {
-    640 + key.len()
+fn check_size(key: &[u8]) -> Result<()> {
+    let size = key.len();
+    ensure!(size <= MAX_KEY_SIZE, InvalidArgument, "the key has {size} bytes; the limit is {MAX_KEY_SIZE}");
+    Ok(())
 }
 
 impl Registry {
     pub fn new(settings: Settings) -> Self {
-        let state = State { cubins: OnceMap::new(), settings, compiler: Compiler::new() };
-        Self(REGISTRIES.enrol(state))
+        let table =
+            Arc::new(CubinTable { cubins: OnceMap::default(), settings, compiler: Compiler::default() });
+        Self { _membership: REGISTRIES.add(table.clone()), table }
     }
 
     /// Of entries with equal keys, the first wins.
     pub fn deserialize(blob: &[u8], settings: Settings) -> Result<Self> {
         let entries = wire::parse(blob)?;
         let registry = Self::new(settings);
-        let mut images = Vec::new();
-        images.try_reserve_exact(entries.len())?;
-        images.extend(entries.iter().map(|entry| entry.image));
-        let images = ImageBytes::copy_all(&images)?;
-        ensure_room(entries.iter().map(|entry| entry_cost(entry.key)).sum())?;
-        registry.cubins.lock().reserve(entries.len())?;
-        for (entry, image) in entries.into_iter().zip(images) {
+        ensure_room(
+            entries.iter().map(|entry| registry.estimate_bytes(entry.key) + entry.image.len()).sum(),
+        )?;
+        for entry in entries {
             let add = || {
-                let record = registry.record(&registry.settings.keys.normalize(entry.key)?)?;
-                let cubin = Cubin::from_bytes(image, registry.settings.symbols.clone());
-                registry.cubins.lock().fill(record, cubin);
-                Ok(())
+                let key = match &registry.settings.key_type {
+                    Some(key_type) => Cow::Owned(key_type.normalize(entry.key)?),
+                    None => Cow::Borrowed(entry.key),
+                };
+                registry.insert_new(&key, &Cubin::new(entry.image, registry.settings.symbols.clone())?)
             };
-            add().map_err(|error: Error| error.about(format_args!("registry blob: {}", entry.place)))?;
+            add().map_err(|error| error.about(format_args!("registry blob: {}", entry.place)))?;
         }
         Ok(registry)
     }
 
     pub fn try_clone(&self) -> Result<Self> {
         let clone = Self::new(self.settings.clone());
-        ensure_room(self.weigh(entry_cost))?;
-        let copies = self.collect(Cubin::duplicate);
-        let mut entries = clone.cubins.lock();
-        entries.reserve(copies.len())?;
-        for (record, copy) in &copies {
-            let record = entries.add(record.key())?;
-            entries.fill(record, copy.clone());
-        }
-        drop(entries);
+        clone.merge(self, false)?;
         Ok(clone)
-    }
-
-    /// Looks at every live registry, under a lock.
-    pub fn survey<R>(look: impl FnMut(&State) -> R) -> Vec<R> {
-        REGISTRIES.survey(look)
     }
 }
 
 impl std::ops::Deref for Registry {
-    type Target = State;
+    type Target = CubinTable;
 
     #[inline]
-    fn deref(&self) -> &State {
-        &self.0
+    fn deref(&self) -> &CubinTable {
+        &self.table
     }
 }
 
-impl State {
-    fn find(&self, key: &[u8]) -> Option<&Record> {
-        let keys = &self.settings.keys;
-        self.cubins.find(keys.key(key), |a, b| keys.equal(a, b))
+impl Drop for Registry {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+impl CubinTable {
+    /// Calls `use_key` with `bytes` as a key of this registry's type.
+    fn with_key<R>(&self, bytes: &[u8], use_key: impl FnOnce(Key<'_>) -> R) -> R {
+        let Some(key_type) = &self.settings.key_type else { return use_key(Key::exact(0, bytes)) };
+        let matches = |stored: &[u8]| key_type.equal(stored, bytes);
+        let equivalence = Some(Equivalence { hash: key_type.hash(bytes), matches: &matches });
+        use_key(Key { scope: 0, bytes, equivalence })
     }
 
-    fn record(&self, key: &[u8]) -> Result<&Record> {
-        let keys = &self.settings.keys;
-        self.cubins.record(keys.key(key), |a, b| keys.equal(a, b))
+    /// Takes no lock. Identical bytes settle it, which spares most lookups the calls into the host.
+    #[inline(always)]
+    fn find(&self, key: &[u8]) -> Option<Found> {
+        self.cubins.find_exact(0, key).or_else(|| self.find_equivalent(key))
+    }
+
+    #[cold]
+    fn find_equivalent(&self, key: &[u8]) -> Option<Found> {
+        self.settings.key_type.as_ref().and_then(|_| self.with_key(key, |key| self.cubins.find(key)))
     }
 
     /// The address of the key's cubin, or 0. Takes no lock.
-    pub fn address_of(&self, key: &[u8]) -> usize {
-        self.cubins.peek(0, key).or_else(|| self.find(key)).map_or(0, Record::word)
-    }
-
-    /// A shortcut to [`Self::address_of`] that needs no loop and no call, for the sizes that TensorRT-LLM's
-    /// key has had. Each branch is compiled for its own size.
     #[inline(always)]
-    pub fn peek(&self, key: &[u8]) -> Option<usize> {
-        match key.len() {
-            40 => self.cubins.peek(0, &key[..40]),
-            48 => self.cubins.peek(0, &key[..48]),
-            36 => self.cubins.peek(0, &key[..36]),
-            _ => None,
-        }
-        .map(Record::word)
+    pub fn address_of(&self, key: &[u8]) -> usize {
+        self.find(key).map_or(0, |Found { words: [address, _], .. }| address)
     }
 
     pub fn get(&self, key: &[u8]) -> Option<Arc<Cubin>> {
-        let record = self.find(key)?;
-        self.cubins.lock().get(record).cloned()
+        self.with_key(key, |key| self.cubins.get(key))
     }
 
     /// Stores a copy of `cubin` unless the key has one.
     pub fn insert(&self, key: &[u8], cubin: &Cubin) -> Result<()> {
-        let record = self.record(key).map_err(about(key))?;
-        self.cubins.lock().fill(record, cubin.duplicate_with(&self.settings.symbols));
+        self.insert_new(key, &cubin.duplicate_with(&self.settings.symbols)).map_err(about(key))
+    }
+
+    fn insert_new(&self, key: &[u8], cubin: &Arc<Cubin>) -> Result<()> {
+        check_size(key)?;
+        self.with_key(key, |key| self.cubins.reserve(key))?.fill(cubin);
         Ok(())
     }
 
     /// Compiles the key's cubin unless it has one. If compiling or loading fails, nothing is added.
+    /// Takes no lock if there is nothing to do.
+    #[inline(always)]
     pub fn insert_compiled(
         &self,
         key: &[u8],
         compile: impl FnOnce() -> Result<Arc<Cubin>>,
         initialize: bool,
     ) -> Result<()> {
-        self.insert_made(key, |key| self.compiler.run_host(&self.settings, key, compile), initialize)
+        if self.has(key, initialize) {
+            return Ok(());
+        }
+        let make = || self.compiler.run_host(&self.settings, key, compile);
+        self.insert_made(key, Work::HostCallback, make, initialize)
     }
 
     /// [`Self::insert_compiled`] with NVRTC, whose whole log goes to `log`.
@@ -146,75 +163,82 @@ impl State {
         log: &mut Vec<u8>,
     ) -> Result<()> {
         source.check()?;
-        self.insert_made(key, |_| self.compiler.run_nvrtc(&self.settings, source, log), initialize)
+        if self.has(key, initialize) {
+            return Ok(());
+        }
+        let make = || self.compiler.run_nvrtc(&self.settings, source, log);
+        self.insert_made(key, Work::Restartable, make, initialize)
     }
 
+    #[inline(always)]
+    fn has(&self, key: &[u8], initialized: bool) -> bool {
+        self.find(key).is_some_and(|found| found.ready || !initialized)
+    }
+
+    #[cold]
     fn insert_made(
         &self,
-        key: &[u8],
-        make: impl FnOnce(Key<'_>) -> Result<Arc<Cubin>>,
+        bytes: &[u8],
+        work: Work,
+        make: impl FnOnce() -> Result<Arc<Cubin>>,
         initialize: bool,
     ) -> Result<()> {
+        let _uncancellable = Uncancellable::begin();
         let load =
             |cubin: Arc<Cubin>| if initialize { cubin.initialize().map(|()| cubin) } else { Ok(cubin) };
-        let cubin = self.record(key).and_then(|record| {
-            let create = || load(make(record.key())?.duplicate_with(&self.settings.symbols));
-            self.cubins.get_or_create(record, create)
-        });
-        cubin.and_then(load).map(drop).map_err(about(key))
+        let insert = |key: Key<'_>| {
+            let create = || load(make()?.duplicate_with(&self.settings.symbols));
+            let cubin = load(self.cubins.get_or_create(key, work, create)?)?;
+            if initialize {
+                self.cubins.mark_ready(key, |current| Arc::ptr_eq(current, &cubin));
+            }
+            Ok(())
+        };
+        check_size(bytes).and_then(|()| self.with_key(bytes, insert)).map_err(about(bytes))
     }
 
     /// Adds the entries of `other` whose keys are new here, all or none.
     pub fn merge(&self, other: &Self, initialize: bool) -> Result<()> {
-        ensure_room(other.weigh(entry_cost))?;
-        let mut arrivals = other.collect(|cubin| cubin.duplicate_with(&self.settings.symbols));
-        self.cubins.lock().reserve(arrivals.len())?;
-        for (record, cubin) in &mut arrivals {
-            let key = record.key().bytes;
-            *record = self.record(key).map_err(about(key))?;
+        ensure_room(other.cubins.fold(0, |total, key, _| total + self.estimate_bytes(key)))?;
+        let (theirs, mut arrivals) = (other.entries()?, Vec::new());
+        arrivals.try_reserve_exact(theirs.len())?;
+        for (key, cubin) in &theirs {
+            let reservation = self.with_key(key, |key| self.cubins.reserve(key)).map_err(about(key))?;
+            let present = if initialize { reservation.value() } else { None };
+            let cubin = present.unwrap_or_else(|| cubin.duplicate_with(&self.settings.symbols));
             if initialize {
-                let present = self.cubins.lock().get(record).cloned();
-                if let Some(present) = present {
-                    *cubin = present;
-                }
                 cubin.initialize().map_err(about(key))?;
             }
+            arrivals.push((reservation, cubin));
         }
-        let mut entries = self.cubins.lock();
-        let kept: Vec<_> =
-            arrivals.iter().map(|(record, cubin)| entries.fill(record, cubin.clone()).clone()).collect();
-        // Before `arrivals`, since dropping one that came too late may unload its library.
-        drop(entries);
+        let kept = self.cubins.fill_all(&arrivals)?;
         // Another thread may have filled a key meanwhile, with a cubin that it did not load.
-        std::iter::zip(&arrivals, kept)
+        std::iter::zip(&theirs, kept)
             .filter(|_| initialize)
-            .try_for_each(|((record, _), cubin)| cubin.initialize().map_err(about(record.key().bytes)))
+            .try_for_each(|((key, _), cubin)| cubin.initialize().map_err(about(key)))
     }
 
     pub fn clear(&self) {
-        let removed = self.cubins.lock().take_all();
-        drop(removed); // after the lock, since this unloads libraries
+        drop(self.cubins.remove_all());
     }
 
-    /// The sum of `weight` over the keys. Allocates nothing.
-    pub fn weigh(&self, weight: impl Fn(&[u8]) -> usize) -> usize {
-        self.cubins.lock().iter().map(|(record, _)| weight(record.key().bytes)).sum()
-    }
-
-    /// One view of every entry at one moment.
-    fn collect<T>(&self, view: impl Fn(&Cubin) -> T) -> Vec<(&Record, T)> {
-        self.cubins.lock().iter().map(|(record, cubin)| (record, view(cubin))).collect()
+    /// At least the memory that adding an entry takes, without its image.
+    fn estimate_bytes(&self, key: &[u8]) -> usize {
+        let records = 1 + usize::from(self.settings.key_type.is_some());
+        512 + key.len() + records * (256 + key.len().next_power_of_two())
     }
 
     /// The entries at one moment, oldest key first.
-    pub fn entries(&self) -> Vec<(&[u8], Arc<Cubin>)> {
-        self.cubins.lock().iter().map(|(record, cubin)| (record.key().bytes, cubin.clone())).collect()
+    pub fn entries(&self) -> Result<Vec<(StoredKey, Arc<Cubin>)>> {
+        self.cubins.snapshot(|key, cubin| (key.clone(), cubin.clone()))
     }
 
-    /// Each key with the size of its image and whether that is loaded. Keeps no cubin alive.
-    pub fn summary(&self) -> Vec<(&[u8], usize, bool)> {
-        let entries = self.collect(|cubin| (cubin.image().len(), cubin.loaded().is_some()));
-        entries.into_iter().map(|(record, (size, loaded))| (record.key().bytes, size, loaded)).collect()
+    pub fn summary(&self) -> Result<Vec<CubinInfo>> {
+        self.cubins.snapshot(|key, cubin| CubinInfo {
+            key: key.clone(),
+            image_size: cubin.image().len(),
+            initialized: cubin.loaded().is_some(),
+        })
     }
 
     pub fn stats(&self) -> Stats {
@@ -222,7 +246,7 @@ impl State {
     }
 
     pub fn serialized_size(&self) -> usize {
-        wire::size(self.cubins.lock().iter().map(|(record, cubin)| (record.key().bytes, cubin.image())))
+        self.cubins.fold(wire::size([]), |size, key, cubin| size + wire::entry_size(key, cubin.image()))
     }
 
     /// Writes the entries of one moment into what `open` makes for their size.
@@ -231,10 +255,11 @@ impl State {
         open: impl FnOnce(usize) -> Result<W>,
         append: impl Fn(&mut W, &[u8]),
     ) -> Result<W> {
-        let entries = self.entries();
-        let mut entries: Vec<_> = entries.iter().map(|(key, cubin)| (*key, cubin.image())).collect();
-        let mut out = open(wire::size(entries.iter().copied()))?;
-        wire::write(&mut entries, |bytes| append(&mut out, bytes))?;
+        let (entries, mut borrowed) = (self.entries()?, Vec::new());
+        borrowed.try_reserve_exact(entries.len())?;
+        borrowed.extend(entries.iter().map(|(key, cubin)| (&**key, cubin.image())));
+        let mut out = open(wire::size(borrowed.iter().copied()))?;
+        wire::write(&mut borrowed, |bytes| append(&mut out, bytes))?;
         Ok(out)
     }
 }

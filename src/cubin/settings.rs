@@ -7,9 +7,8 @@ use crate::cache;
 
 #[derive(Clone, Default)]
 pub struct Settings {
-    pub keys: KeyType,
-    /// Keeps the keys of different types apart in the cache.
-    pub key_type_name: Option<Arc<[u8]>>,
+    /// `None` if keys are equal when their bytes are.
+    pub key_type: Option<Arc<dyn KeyType>>,
     /// For every entry, since a blob has no room for them.
     pub symbols: Option<Arc<Symbols>>,
     /// For a compiler that is not thread-safe.

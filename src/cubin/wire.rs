@@ -85,9 +85,13 @@ pub fn object_size(image: &[u8]) -> usize {
     WORD + image.len().next_multiple_of(WORD)
 }
 
+pub fn entry_size(key: &[u8], image: &[u8]) -> usize {
+    WORD + key.len() + WORD + object_size(image)
+}
+
 /// The size of the blob for these keys and images.
-pub fn size<'a>(entries: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> usize {
-    entries.fold(WORD, |size, (key, image)| size + WORD + key.len() + WORD + object_size(image))
+pub fn size<'a>(entries: impl IntoIterator<Item = (&'a [u8], &'a [u8])>) -> usize {
+    entries.into_iter().fold(WORD, |size, (key, image)| size + entry_size(key, image))
 }
 
 /// Sizes and counts are within the limits above wherever they enter the library.

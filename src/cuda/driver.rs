@@ -4,11 +4,11 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
 
 use cudarc::driver::sys::*;
-use once_cell::sync::OnceCell;
+use once_cell::race::{OnceBool, OnceBox};
 
-use super::shared_object::{SharedObject, declare_calls};
 use crate::error::{Error, Kind, Result, ensure, error};
 use crate::process::Process;
+use crate::shared_object::{SharedObject, declare_calls};
 use crate::text::Quoted;
 
 /// Declares a method of `Driver` for each function, which turns its code into a result.
@@ -107,7 +107,8 @@ pub struct Driver {
     get_error_name: Option<GetErrorName>,
     pub path: Vec<u8>,
     process: Process,
-    started: OnceCell<()>,
+    /// Threads that race each call `cuInit`, which is harmless.
+    started: OnceBool,
 }
 
 impl Driver {
@@ -115,17 +116,16 @@ impl Driver {
     pub fn get() -> Result<&'static Self> {
         let driver = Self::open()?;
         driver.check_process()?;
-        driver.started.get_or_try_init(|| driver.start())?;
+        driver.started.get_or_try_init(|| driver.start().map(|()| true))?;
         Ok(driver)
     }
 
     /// The driver's file, whether or not it can start.
     pub fn open() -> Result<&'static Self> {
-        static DRIVER: OnceCell<Driver> = OnceCell::new();
+        static DRIVER: OnceBox<Driver> = OnceBox::new();
         if let Some(driver) = DRIVER.get() {
             return Ok(driver);
         }
-        // Outside the cell's lock: the caller may be a library's constructor, which holds the loader's.
         let library = SharedObject::open("the CUDA driver", "DEVREG_CUDA_LIBRARY", &[c"libcuda.so.1"])?;
         let path = library.path();
         let calls = Calls::find(&library).map_err(|name| {
@@ -140,7 +140,9 @@ impl Driver {
             unsafe { std::mem::transmute::<*mut c_void, GetErrorName>(address.as_ptr()) }
         });
         let process = Process::current();
-        Ok(DRIVER.get_or_init(|| Self { calls, get_error_name, path, process, started: OnceCell::new() }))
+        Ok(DRIVER.get_or_init(|| {
+            Box::new(Self { calls, get_error_name, path, process, started: OnceBool::new() })
+        }))
     }
 
     fn start(&self) -> Result<()> {

@@ -3,13 +3,11 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{self, null_mut};
 
-use super::arguments::{
-    Growable, Opaque, from_handle, into_handle, null, optional, optional_text, output, pointer, read_struct,
-    required, write_struct,
-};
+use super::arguments::{Growable, null, optional_text, output, pointer, read_struct, write_struct};
 use super::guard::guard;
+use super::handle::{Boxed, Opaque, optional, required};
 use super::status::DevregStatus;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::var::{Allocator, Callbacks, Usage};
 
 /// Where a variable manager gets its memory.
@@ -18,6 +16,7 @@ pub struct DevregAllocator;
 impl Opaque for DevregAllocator {
     type Target = Allocator;
 }
+impl Boxed for DevregAllocator {}
 
 /// The built-in allocator of host memory, aligned to 256 bytes. It ignores `device_id`. Never null.
 #[unsafe(no_mangle)]
@@ -54,6 +53,17 @@ pub struct DevregAllocatorOptions {
     pub deallocate: Option<
         unsafe extern "C" fn(context: *mut c_void, device_id: u32, addr: *mut c_void, size: usize) -> i32,
     >,
+    /// `allocate` for `Om2VarManager_GetOrCreateTypedVarAddr`, which fails without it. Allocators with one
+    /// name must all have it, or none.
+    pub allocate_typed: Option<
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            device_id: u32,
+            size: usize,
+            memory_type: u32,
+            addr: *mut *mut c_void,
+        ) -> i32,
+    >,
 }
 
 // SAFETY: a size, then pointers.
@@ -63,15 +73,25 @@ struct HostFunctions {
     context: usize,
     allocate: unsafe extern "C" fn(*mut c_void, u32, usize, *mut *mut c_void) -> i32,
     deallocate: unsafe extern "C" fn(*mut c_void, u32, *mut c_void, usize) -> i32,
+    allocate_typed: Option<unsafe extern "C" fn(*mut c_void, u32, usize, u32, *mut *mut c_void) -> i32>,
 }
 
 impl Callbacks for HostFunctions {
-    fn allocate(&self, device: u32, size: usize) -> Result<usize> {
-        let mut address = null_mut();
+    fn allocate(&self, device: u32, size: usize, memory_type: Option<u32>) -> Result<usize> {
+        let (context, mut address) = (pointer(self.context), null_mut());
         // SAFETY: the functions are valid until their allocator is destroyed, which revokes them.
-        Error::check_callback("the allocator", unsafe {
-            (self.allocate)(pointer(self.context), device, size, &mut address)
-        })?;
+        let code = unsafe {
+            match (memory_type, self.allocate_typed) {
+                (None, _) => (self.allocate)(context, device, size, &mut address),
+                (Some(memory_type), Some(allocate)) => {
+                    allocate(context, device, size, memory_type, &mut address)
+                }
+                (Some(_), None) => {
+                    return Err(error!(InvalidArgument, "the allocator has no allocate_typed function"));
+                }
+            }
+        };
+        Error::check_callback("the allocator", code)?;
         Ok(address.expose_provenance())
     }
 
@@ -97,9 +117,10 @@ pub unsafe extern "C" fn devreg_allocator_create(
             context: options.context.expose_provenance(),
             allocate: options.allocate.ok_or_else(|| null("options->allocate"))?,
             deallocate: options.deallocate.ok_or_else(|| null("options->deallocate"))?,
+            allocate_typed: options.allocate_typed,
         };
         let name = optional_text(options.name).map_or(&[][..], CStr::to_bytes);
-        *allocator = into_handle(Allocator::new(name, Box::new(functions))?);
+        *allocator = DevregAllocator::give(Allocator::new(name, Box::new(functions))?);
         Ok(())
     })
 }
@@ -108,7 +129,7 @@ pub unsafe extern "C" fn devreg_allocator_create(
 /// thread or is called again, so their library can be unloaded. A built-in allocator is ignored.
 ///
 /// If no allocator of the same name remains, this first finalizes its managers and removes its sessions.
-/// Fails as `Om2VarManager_Finalize`, and is destroyed all the same.
+/// Fails as `Om2VarManager_Finalize` or `devreg_logger_destroy`, and is destroyed all the same.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn devreg_allocator_destroy(allocator: *mut DevregAllocator) -> DevregStatus {
     // SAFETY: the header's conventions. A callback may use the handle until `close` returns.
@@ -117,7 +138,7 @@ pub unsafe extern "C" fn devreg_allocator_destroy(allocator: *mut DevregAllocato
             return Ok(());
         };
         let closed = open.close();
-        drop(from_handle(allocator));
+        drop(DevregAllocator::take(allocator));
         closed
     })
 }

@@ -10,36 +10,9 @@ use crate::error::{Error, Result, ensure, error};
 /// Far more than a struct will ever need, and far less than an uninitialised size is likely to be.
 const MAX_STRUCT_SIZE: usize = 4096;
 
-/// An opaque C type, and the Rust type that pointers to it really point to.
-pub(super) trait Opaque {
-    type Target;
-}
-
 #[cold]
 pub(super) fn null(name: &str) -> Error {
     error!(InvalidArgument, "{name} is null")
-}
-
-#[inline(always)]
-pub(super) unsafe fn optional<'a, T: Opaque>(handle: *const T) -> Option<&'a T::Target> {
-    // SAFETY: the module's requirement.
-    unsafe { handle.cast::<T::Target>().as_ref() }
-}
-
-#[inline(always)]
-pub(super) unsafe fn required<'a, T: Opaque>(handle: *const T, name: &str) -> Result<&'a T::Target> {
-    // SAFETY: the module's requirement.
-    unsafe { optional(handle) }.ok_or_else(|| null(name))
-}
-
-pub(super) fn into_handle<T: Opaque>(value: T::Target) -> *mut T {
-    Box::into_raw(Box::new(value)).cast()
-}
-
-/// Takes back what [`into_handle`] gave out.
-pub(super) unsafe fn from_handle<T: Opaque>(handle: *mut T) -> Option<T::Target> {
-    // SAFETY: the module's requirement; the caller gives the handle up.
-    (!handle.is_null()).then(|| *unsafe { Box::from_raw(handle.cast::<T::Target>()) })
 }
 
 /// Sets an output to `empty` at once, so that it is set on every path.
@@ -70,14 +43,6 @@ fn start_of<T>(data: *const T, size: usize, name: &str) -> Result<*const u8> {
 pub(super) unsafe fn bytes<'a, T>(data: *const T, size: usize, name: &str) -> Result<&'a [u8]> {
     // SAFETY: the module's requirement.
     Ok(unsafe { std::slice::from_raw_parts(start_of(data, size, name)?, size) })
-}
-
-/// [`bytes`] for a fast path, which leaves the error to a slow one.
-#[inline(always)]
-pub(super) unsafe fn optional_bytes<'a, T>(data: *const T, size: usize) -> Option<&'a [u8]> {
-    // SAFETY: the module's requirement.
-    (!data.is_null() && size <= isize::MAX as usize)
-        .then(|| unsafe { std::slice::from_raw_parts(data.cast(), size) })
 }
 
 /// The caller's buffer, which may be uninitialised, filled from the front.

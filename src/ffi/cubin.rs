@@ -4,10 +4,9 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use super::arguments::{
-    Growable, Opaque, Sink, bytes, check_flags, optional_text, output, read_options, required,
-};
+use super::arguments::{Growable, Sink, bytes, check_flags, optional_text, output, read_options};
 use super::guard::{answer, guard, guard_void};
+use super::handle::{Counted, Opaque, required};
 use super::status::DevregStatus;
 use crate::cubin::{Cubin, Symbols, wire};
 use crate::cuda::Launch;
@@ -22,19 +21,7 @@ pub struct DevregCubin;
 impl Opaque for DevregCubin {
     type Target = Cubin;
 }
-
-impl DevregCubin {
-    pub(super) fn share(cubin: Arc<Cubin>) -> *mut Self {
-        Arc::into_raw(cubin).cast_mut().cast()
-    }
-
-    /// # Safety
-    /// `handle` is null, or came from [`Self::share`] and is given up.
-    pub(super) unsafe fn take(handle: *mut Self) -> Option<Arc<Cubin>> {
-        // SAFETY: the caller's promise.
-        (!handle.is_null()).then(|| unsafe { Arc::from_raw(handle.cast_const().cast()) })
-    }
-}
+impl Counted for DevregCubin {}
 
 /// The names that initializing looks for in an image. The defaults are TensorRT-LLM's.
 #[repr(C)]
@@ -84,7 +71,7 @@ pub unsafe extern "C" fn CubinObj_create(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let cubin = output(cubin, "cubin", null_mut())?;
-        *cubin = DevregCubin::share(Cubin::new(
+        *cubin = DevregCubin::give(Cubin::new(
             bytes(image, image_size, "image")?,
             DevregCubinOptions::read(options, "options")?,
         )?);
@@ -106,7 +93,7 @@ pub unsafe extern "C" fn CubinObj_deserialize(
     guard(|| unsafe {
         let cubin = output(cubin, "cubin", null_mut())?;
         let image = wire::parse_object(bytes(buffer, buffer_size, "buffer")?)?;
-        *cubin = DevregCubin::share(Cubin::new(image, DevregCubinOptions::read(options, "options")?)?);
+        *cubin = DevregCubin::give(Cubin::new(image, DevregCubinOptions::read(options, "options")?)?);
         Ok(())
     })
 }
@@ -120,7 +107,7 @@ pub unsafe extern "C" fn CubinObj_clone(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let clone = output(clone, "clone", null_mut())?;
-        *clone = DevregCubin::share(required(cubin, "cubin")?.duplicate());
+        *clone = DevregCubin::give(required(cubin, "cubin")?.duplicate());
         Ok(())
     })
 }

@@ -4,13 +4,11 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use super::arguments::{
-    Growable, Opaque, Sink, bytes, from_handle, into_handle, null, optional, optional_bytes, output, pointer,
-    required, visit_all, write_struct,
-};
+use super::arguments::{Growable, Sink, bytes, null, output, pointer, visit_all, write_struct};
 use super::cubin::DevregCubin;
 use super::cubin_registry_options::DevregCubinRegistryOptions;
-use super::guard::{answer, guard, guard_void};
+use super::guard::{answer, guard, guard_hot, guard_void};
+use super::handle::{Boxed, Counted, Opaque, required};
 use super::library::DevregBytes;
 use super::status::DevregStatus;
 use crate::cubin::Registry;
@@ -23,6 +21,7 @@ pub struct DevregCubinRegistry;
 impl Opaque for DevregCubinRegistry {
     type Target = Registry;
 }
+impl Boxed for DevregCubinRegistry {}
 
 /// Makes an empty registry. `options` may be null.
 #[unsafe(no_mangle)]
@@ -33,7 +32,7 @@ pub unsafe extern "C" fn CubinObjRegistry_create(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let registry = output(registry, "registry", null_mut())?;
-        *registry = into_handle(Registry::new(DevregCubinRegistryOptions::read(options)?));
+        *registry = DevregCubinRegistry::give(Registry::new(DevregCubinRegistryOptions::read(options)?));
         Ok(())
     })
 }
@@ -53,7 +52,10 @@ pub unsafe extern "C" fn CubinObjRegistry_deserialize(
     guard(|| unsafe {
         let registry = output(registry, "registry", null_mut())?;
         let settings = DevregCubinRegistryOptions::read(options)?;
-        *registry = into_handle(Registry::deserialize(bytes(buffer, buffer_size, "buffer")?, settings)?);
+        *registry = DevregCubinRegistry::give(Registry::deserialize(
+            bytes(buffer, buffer_size, "buffer")?,
+            settings,
+        )?);
         Ok(())
     })
 }
@@ -67,7 +69,7 @@ pub unsafe extern "C" fn CubinObjRegistry_clone(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let clone = output(clone, "clone", null_mut())?;
-        *clone = into_handle(required(registry, "registry")?.try_clone()?);
+        *clone = DevregCubinRegistry::give(required(registry, "registry")?.try_clone()?);
         Ok(())
     })
 }
@@ -77,7 +79,7 @@ pub unsafe extern "C" fn CubinObjRegistry_clone(
 pub unsafe extern "C" fn CubinObjRegistry_destroy(registry: *mut DevregCubinRegistry) {
     guard_void(|| {
         // SAFETY: the header's conventions.
-        drop(unsafe { from_handle(registry) });
+        drop(unsafe { DevregCubinRegistry::take(registry) });
         Ok(())
     });
 }
@@ -142,7 +144,8 @@ pub unsafe extern "C" fn CubinObjRegistry_serializeToBytes(
 /// key's cubin is also loaded, whether it is new or not.
 ///
 /// `compile` stores a handle in `*cubin`, which devreg then owns. One thread compiles a key while others
-/// that want it wait; if it fails, the next tries. No compile delays a lookup.
+/// that want it wait; if it fails, the next tries. No compile delays a lookup. Takes no lock if the key has a
+/// cubin and, with `initialize`, an earlier such call has loaded it.
 /// Fails with `DEVREG_CALLBACK_FAILED`, `DEVREG_DEADLOCK` or as `CubinObj_initialize`, and adds nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObjRegistry_insertCubinIfNotExists(
@@ -154,7 +157,7 @@ pub unsafe extern "C" fn CubinObjRegistry_insertCubinIfNotExists(
     initialize: bool,
 ) -> DevregStatus {
     // SAFETY: the header's conventions, and this function's description.
-    guard(|| unsafe {
+    guard_hot(|| unsafe {
         let (registry, key) = (required(registry, "registry")?, bytes(key, key_size, "key")?);
         let compile = compile.ok_or_else(|| null("compile"))?;
         let compile = || {
@@ -193,28 +196,10 @@ pub unsafe extern "C" fn CubinObjRegistry_getCubin(
     key: *const c_void,
     key_size: usize,
 ) -> *const DevregCubin {
-    #[inline(never)]
-    unsafe extern "C" fn search(
-        registry: *const DevregCubinRegistry,
-        key: *const c_void,
-        key_size: usize,
-    ) -> *const DevregCubin {
-        // SAFETY: the header's conventions.
-        pointer(answer(0, || unsafe {
-            Ok(required(registry, "registry")?.address_of(bytes(key, key_size, "key")?))
-        }))
-        .cast()
-    }
-
     // SAFETY: the header's conventions.
-    unsafe {
-        if let (Some(registry), Some(key)) = (optional(registry), optional_bytes(key, key_size))
-            && let Some(address) = registry.peek(key)
-        {
-            return pointer(address).cast();
-        }
-        search(registry, key, key_size)
-    }
+    let address =
+        answer(0, || unsafe { Ok(required(registry, "registry")?.address_of(bytes(key, key_size, "key")?)) });
+    pointer(address).cast()
 }
 
 /// Gives a handle to the key's cubin, which outlives a clear and the registry. Destroy it afterwards.
@@ -230,7 +215,7 @@ pub unsafe extern "C" fn CubinObjRegistry_acquireCubin(
     guard(|| unsafe {
         let (cubin, key) = (output(cubin, "cubin", null_mut())?, bytes(key, key_size, "key")?);
         let found = required(registry, "registry")?.get(key);
-        *cubin = DevregCubin::share(
+        *cubin = DevregCubin::give(
             found.ok_or_else(|| error!(NotFound, "no cubin has the key {:.64}", Hex(key)))?,
         );
         Ok(())
@@ -276,7 +261,7 @@ pub unsafe extern "C" fn CubinObjRegistry_list(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
-        let entries = required(registry, "registry")?.entries();
+        let entries = required(registry, "registry")?.entries()?;
         let entries = entries.iter().map(|(key, cubin)| DevregCubinEntry {
             key: key.as_ptr().cast(),
             key_size: key.len(),
@@ -318,11 +303,11 @@ pub unsafe extern "C" fn CubinObjRegistry_getStats(
     guard(|| unsafe {
         write_struct(stats, "stats", || {
             let registry = required(registry, "registry")?;
-            let (entries, stats) = (registry.summary(), registry.stats());
+            let (entries, stats) = (registry.summary()?, registry.stats());
             Ok(DevregCubinRegistryStats {
                 struct_size: 0,
                 entries: entries.len() as u64,
-                image_bytes: entries.iter().map(|&(_, size, _)| size as u64).sum(),
+                image_bytes: entries.iter().map(|entry| entry.image_size as u64).sum(),
                 compiles: stats.compiles,
                 failed_compiles: stats.failed_compiles,
                 compile_ns: stats.compile_time.as_nanos() as u64,

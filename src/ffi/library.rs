@@ -1,12 +1,11 @@
 //! Exports that concern the library as a whole.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::c_char;
 
-use super::arguments::{output, pointer};
-use super::guard::{guard, guard_void};
+use super::arguments::output;
+use super::guard::guard;
 use super::status::DevregStatus;
-use crate::error::{Result, ensure_room};
-use crate::log::{self, Logger};
+use crate::error::Result;
 
 /// The library's version: major * 1000000 + minor * 1000 + patch.
 ///
@@ -48,27 +47,6 @@ pub unsafe extern "C" fn devreg_bytes_free(bytes: *mut DevregBytes) {
     }
 }
 
-/// Sends warnings to `log`, or nowhere if it is null. A warning is one line about a fault that no call
-/// could return, such as a failed free in a destructor.
-///
-/// There is one logger per process. It may run on any thread, on several at once, and `message` is valid
-/// only during the call. When this returns, no other thread is in the previous logger, so a library that
-/// set one passes null before it is unloaded.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn devreg_logger_set(
-    log: Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>,
-    context: *mut c_void,
-) {
-    let context = context.expose_provenance();
-    guard_void(|| {
-        log::set_logger(log.map(|log| -> Logger {
-            // SAFETY: the function and its context stay valid until they are replaced.
-            Box::new(move |message: &CStr| unsafe { log(pointer(context), message.as_ptr()) })
-        }));
-        Ok(())
-    });
-}
-
 /// Describes every registry, manager and allocator in the process as JSON. Free `json` afterwards.
 ///
 /// Each object is read at one moment, but not all at the same one.
@@ -78,8 +56,7 @@ pub unsafe extern "C" fn devreg_state_dump(json: *mut DevregBytes) -> DevregStat
     guard(|| {
         // SAFETY: the header's conventions.
         let json = unsafe { output(json, "json", DevregBytes::NONE) }?;
-        ensure_room(crate::state::cost())?;
-        *json = DevregBytes::new(format!("{:#}\n", crate::state::json()).into_bytes())?;
+        *json = DevregBytes::new(crate::state::json()?)?;
         Ok(())
     })
 }

@@ -4,20 +4,20 @@
 use std::ffi::c_void;
 
 use super::arguments::pointer;
-use super::mcast;
-use crate::mcast::REGISTRY;
+use super::pointers;
+use crate::pointers::REGISTRY;
 
 macro_rules! aliases {
     ($namespace:literal) => {
         const _: () = {
             #[unsafe(export_name = concat!($namespace, "25registerMcastDevMemBufferEPvPNS_7runtime17McastDeviceMemoryE"))]
             extern "C" fn register(ptr: *mut c_void, owner: *mut c_void) {
-                mcast::register(ptr, owner);
+                pointers::register(ptr, owner);
             }
 
             #[unsafe(export_name = concat!($namespace, "27unregisterMcastDevMemBufferEPNS_7runtime17McastDeviceMemoryE"))]
             extern "C" fn unregister(owner: *mut c_void) {
-                mcast::unregisterMcastDevMemBuffer(owner);
+                pointers::unregisterMcastDevMemBuffer(owner);
             }
 
             #[unsafe(export_name = concat!($namespace, "21findMcastDevMemBufferEPv"))]

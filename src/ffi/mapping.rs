@@ -1,16 +1,14 @@
 //! The memory map manager's exports.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-use super::arguments::{
-    Growable, Opaque, from_handle, into_handle, null, output, pointer, required, visit_all, write_struct,
-};
+use super::arguments::{Growable, output, pointer, visit_all, write_struct};
 use super::guard::{guard, guard_hot, guard_void};
+use super::handle::{Boxed, Opaque, required};
 use super::status::DevregStatus;
-use crate::error::Result;
-use crate::mapping::{Closure, Manager, Mapping};
+use super::unmap_closure::{DevregUnmapClosure, HostClosure, UnmapArgument};
+use crate::mapping::{Inspect, Manager, Mapping};
 
 /// The open mappings of memory storages, each with what must run when it ends.
 ///
@@ -18,46 +16,9 @@ use crate::mapping::{Closure, Manager, Mapping};
 pub struct DevregMapManager;
 
 impl Opaque for DevregMapManager {
-    type Target = Manager;
+    type Target = Manager<HostClosure>;
 }
-
-/// What must run when a mapping ends. Both functions may run on any thread.
-#[repr(C)]
-pub struct DevregUnmapClosure {
-    /// Required. It gets devreg's copy of `state`, and the last three arguments of the unmap call.
-    pub unmap: Option<
-        unsafe extern "C" fn(
-            state: *mut c_void,
-            stream: *mut c_void,
-            mapped_ptr: *mut c_void,
-            argument: *mut c_void,
-        ) -> i32,
-    >,
-    /// Optional. Called exactly once, when devreg is done with the closure.
-    pub destroy: Option<unsafe extern "C" fn(state: *mut c_void)>,
-    /// The closure's own bytes, so that a small one needs no allocation. They may move between calls, and
-    /// keep the changes that `unmap` makes.
-    pub state: [*mut c_void; 4],
-}
-
-impl DevregUnmapClosure {
-    /// # Safety
-    /// `closure` is null or keeps this type's contract. Its `state` may be uninitialised.
-    #[inline]
-    unsafe fn take(closure: *const Self) -> Result<Closure> {
-        if closure.is_null() {
-            return Err(null("closure"));
-        }
-        // SAFETY: the caller's promise.
-        unsafe {
-            let unmap = (*closure).unmap.ok_or_else(|| null("closure->unmap"))?;
-            let words = (&raw const (*closure).state).cast::<MaybeUninit<*mut c_void>>();
-            // Word by word, as the caller has just written them: a wider load would wait for those stores.
-            let state = [0, 1, 2, 3].map(|index| words.add(index).read_volatile());
-            Ok(Closure::new(unmap, (*closure).destroy, state))
-        }
-    }
-}
+impl Boxed for DevregMapManager {}
 
 #[inline]
 fn mapping(storage: *const c_void, stream: *mut c_void, mapped_ptr: *mut c_void) -> Mapping {
@@ -74,7 +35,7 @@ pub unsafe extern "C" fn memory_map_manager_create(manager: *mut *mut DevregMapM
     guard(|| {
         // SAFETY: the header's conventions.
         let manager = unsafe { output(manager, "manager", null_mut()) }?;
-        *manager = into_handle(Manager::new());
+        *manager = DevregMapManager::give(Manager::default());
         Ok(())
     })
 }
@@ -84,7 +45,7 @@ pub unsafe extern "C" fn memory_map_manager_create(manager: *mut *mut DevregMapM
 pub unsafe extern "C" fn memory_map_manager_destroy(manager: *mut DevregMapManager) {
     guard_void(|| {
         // SAFETY: the header's conventions.
-        drop(unsafe { from_handle(manager) });
+        drop(unsafe { DevregMapManager::take(manager) });
         Ok(())
     });
 }
@@ -104,7 +65,7 @@ pub unsafe extern "C" fn memory_map_manager_map(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard_hot(|| unsafe {
-        let closure = DevregUnmapClosure::take(closure)?;
+        let closure = HostClosure::take(closure)?;
         required(manager, "manager")?.map(mapping(storage, stream, mapped_ptr), closure)
     })
 }
@@ -122,11 +83,31 @@ pub unsafe extern "C" fn memory_map_manager_unmap(
     mapped_ptr: *mut c_void,
     argument: *mut c_void,
 ) -> DevregStatus {
+    let argument = UnmapArgument { value: argument, from_binding: null_mut() };
     // SAFETY: the header's conventions.
-    guard_hot(|| unsafe {
-        required(manager, "manager")?
-            .unmap(mapping(storage, stream, mapped_ptr), argument.expose_provenance())
-    })
+    unsafe { unmap(manager, mapping(storage, stream, mapped_ptr), argument) }
+}
+
+/// `memory_map_manager_unmap` for a language binding, whose closures must not mistake another caller's
+/// `argument` for the binding's own. While `unmap` runs, a fifth word follows its `state`. It is `argument`
+/// in this call, and null in `memory_map_manager_unmap`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn memory_map_manager_unmap_from_binding(
+    manager: *const DevregMapManager,
+    storage: *const c_void,
+    stream: *mut c_void,
+    mapped_ptr: *mut c_void,
+    argument: *mut c_void,
+) -> DevregStatus {
+    let argument = UnmapArgument { value: argument, from_binding: argument };
+    // SAFETY: the header's conventions.
+    unsafe { unmap(manager, mapping(storage, stream, mapped_ptr), argument) }
+}
+
+#[inline(always)]
+unsafe fn unmap(manager: *const DevregMapManager, mapping: Mapping, argument: UnmapArgument) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard_hot(|| unsafe { required(manager, "manager") }?.unmap(mapping, argument))
 }
 
 /// One open mapping, with the arguments that made it.
@@ -146,7 +127,7 @@ pub unsafe extern "C" fn memory_map_manager_list(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
-        let entries = required(manager, "manager")?.mappings().into_iter().map(|mapping| DevregMapEntry {
+        let entries = required(manager, "manager")?.mappings()?.into_iter().map(|mapping| DevregMapEntry {
             storage: pointer(mapping.storage),
             stream: pointer(mapping.stream),
             mapped_ptr: pointer(mapping.pointer),
@@ -179,7 +160,7 @@ pub unsafe extern "C" fn memory_map_manager_get_stats(
             let manager = required(manager, "manager")?;
             Ok(DevregMapStats {
                 struct_size: 0,
-                open_mappings: manager.mappings().len() as u64,
+                open_mappings: manager.mappings()?.len() as u64,
                 double_maps: manager.double_maps(),
             })
         })

@@ -6,19 +6,27 @@
 
 mod arguments;
 mod guard;
+mod handle;
+
+/// cbindgen:ignore
+mod fork;
 
 // The header follows this order, which the blank lines keep rustfmt from sorting.
 mod status;
 
 mod library;
 
-mod mcast;
+mod logger;
+
+mod pointers;
 
 mod multicast;
 
 mod cubin;
 
 mod cache;
+
+mod key_type;
 
 mod cubin_registry_options;
 
@@ -31,6 +39,8 @@ mod allocator;
 mod var;
 
 mod var_pool;
+
+mod unmap_closure;
 
 mod mapping;
 

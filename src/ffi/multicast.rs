@@ -4,10 +4,9 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use super::arguments::{
-    Growable, Opaque, check_flags, from_handle, null, output, pointer, read_struct, required, write_struct,
-};
+use super::arguments::{Growable, check_flags, null, output, pointer, read_struct, write_struct};
 use super::guard::{answer, guard, guard_void};
+use super::handle::{Boxed, Opaque, required};
 use super::status::DevregStatus;
 use crate::error::{Error, Result};
 use crate::multicast::{self, Buffer, Request};
@@ -23,6 +22,7 @@ pub struct DevregMulticast;
 impl Opaque for DevregMulticast {
     type Target = Buffer;
 }
+impl Boxed for DevregMulticast {}
 
 /// Sends the `size` bytes at `send` to every rank, and stores each rank's at `receive + rank * size`, as
 /// `MPI_Allgather` does. Both are host memory. It is only called during the call that it is passed to.
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn devreg_multicast_create(
 pub unsafe extern "C" fn devreg_multicast_destroy(buffer: *mut DevregMulticast) {
     guard_void(|| {
         // SAFETY: the header's conventions.
-        drop(unsafe { from_handle(buffer) });
+        drop(unsafe { DevregMulticast::take(buffer) });
         Ok(())
     });
 }

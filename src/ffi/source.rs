@@ -3,13 +3,14 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::fmt::Display;
 
-use super::arguments::{Growable, bytes, null, optional_text, output, read_struct, required};
+use super::arguments::{Growable, bytes, null, optional_text, output, read_struct};
 use super::cubin_registry::DevregCubinRegistry;
 use super::guard::guard;
+use super::handle::required;
 use super::library::DevregBytes;
 use super::status::DevregStatus;
-use crate::cuda::{Header, Source};
 use crate::error::{Result, ensure};
+use crate::jit::{Header, Source};
 
 /// A file that the source can include, held in memory.
 #[repr(C)]

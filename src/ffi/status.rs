@@ -33,6 +33,27 @@ pub const DEVREG_INTERNAL: DevregStatus = 10;
 /// NVRTC refused the source or an option, or made no kernel. `devreg_last_error_code` gives the `nvrtcResult`.
 pub const DEVREG_COMPILE_FAILED: DevregStatus = 11;
 
+/// A few words for a status, such as "not found". Never null, and valid for good.
+#[unsafe(no_mangle)]
+pub extern "C" fn devreg_status_text(status: DevregStatus) -> *const c_char {
+    let text = match status {
+        DEVREG_OK => c"success",
+        DEVREG_INVALID_ARGUMENT => c"invalid argument",
+        DEVREG_BAD_DATA => c"bad data",
+        DEVREG_NOT_FOUND => c"not found",
+        DEVREG_CONFLICT => c"conflict",
+        DEVREG_OUT_OF_MEMORY => c"out of memory",
+        DEVREG_CALLBACK_FAILED => c"callback failed",
+        DEVREG_DEADLOCK => c"deadlock",
+        DEVREG_UNAVAILABLE => c"unavailable",
+        DEVREG_DRIVER_ERROR => c"driver error",
+        DEVREG_INTERNAL => c"internal error",
+        DEVREG_COMPILE_FAILED => c"compile failed",
+        _ => c"unknown status",
+    };
+    text.as_ptr()
+}
+
 const MESSAGE_CAPACITY: usize = 4096;
 
 // Neither has a destructor, so both work while a thread or the process is ending.

@@ -5,13 +5,12 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use super::allocator::{DevregAllocator, DevregMemoryStats};
-use super::arguments::{
-    Opaque, bytes, null, optional, optional_bytes, output, pointer, required, visit_all, write_struct,
-};
-use super::guard::{answer, guard, guard_void};
+use super::arguments::{bytes, null, output, pointer, visit_all, write_struct};
+use super::guard::{answer, guard, guard_hot, guard_void};
+use super::handle::{Counted, Opaque, optional, required};
 use super::status::DevregStatus;
-use crate::error::{Error, ensure};
-use crate::var::{Allocator, Fate, Manager};
+use crate::error::Error;
+use crate::var::{Allocator, Disposal, Manager};
 
 /// Variables by key and device. A key is up to 1 MiB of any bytes, NULs included.
 pub struct DevregVarManager;
@@ -19,12 +18,7 @@ pub struct DevregVarManager;
 impl Opaque for DevregVarManager {
     type Target = Manager;
 }
-
-impl DevregVarManager {
-    pub(super) fn share(manager: Arc<Manager>) -> *mut Self {
-        Arc::into_raw(manager).cast_mut().cast()
-    }
-}
+impl Counted for DevregVarManager {}
 
 /// Makes a manager outside the pool. A null `allocator` means host memory.
 #[unsafe(no_mangle)]
@@ -36,7 +30,7 @@ pub unsafe extern "C" fn Om2VarManager_Create(
         // SAFETY: the header's conventions.
         let (manager, allocator) = unsafe { (output(manager, "manager", null_mut())?, optional(allocator)) };
         let heap = allocator.unwrap_or_else(|| Allocator::host()).heap.clone();
-        *manager = DevregVarManager::share(Arc::new(Manager::new(heap, None)));
+        *manager = DevregVarManager::give(Arc::new(Manager::new(heap, None)));
         Ok(())
     })
 }
@@ -56,7 +50,8 @@ pub unsafe extern "C" fn Om2VarManager_Destroy(manager: *mut DevregVarManager) {
 /// Gives the variable's address, allocating it on this thread if it is new. The memory is not cleared, and
 /// is valid until the variable is released. Size 0 succeeds with a null address and stores nothing.
 ///
-/// One thread allocates a variable while others that want it wait; if it fails, the next tries.
+/// One thread allocates a variable while others that want it wait; if it fails, the next tries. Takes no lock
+/// if the variable exists.
 /// Fails with `DEVREG_CONFLICT` if the variable has another size, with `DEVREG_DEADLOCK`, or as the allocator.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_GetOrCreateVarAddr(
@@ -68,13 +63,33 @@ pub unsafe extern "C" fn Om2VarManager_GetOrCreateVarAddr(
     addr: *mut *mut c_void,
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe {
+    guard_hot(|| unsafe {
         let addr = output(addr, "addr", null_mut())?;
-        *addr = pointer(required(manager, "manager")?.get_or_create(
-            bytes(key, key_size, "key")?,
-            device_id,
-            size,
-        )?);
+        let (manager, key) = (required(manager, "manager")?, bytes(key, key_size, "key")?);
+        *addr = pointer(manager.get_or_create(key, device_id, size, None)?);
+        Ok(())
+    })
+}
+
+/// As `Om2VarManager_GetOrCreateVarAddr`, but a new variable comes from the allocator's `allocate_typed`, which
+/// gets `memory_type`. One that exists keeps the type that it has.
+///
+/// Also fails with `DEVREG_INVALID_ARGUMENT` if the allocator has no such function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_GetOrCreateTypedVarAddr(
+    manager: *const DevregVarManager,
+    key: *const c_char,
+    key_size: usize,
+    device_id: u32,
+    size: usize,
+    memory_type: u32,
+    addr: *mut *mut c_void,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard_hot(|| unsafe {
+        let addr = output(addr, "addr", null_mut())?;
+        let (manager, key) = (required(manager, "manager")?, bytes(key, key_size, "key")?);
+        *addr = pointer(manager.get_or_create(key, device_id, size, Some(memory_type))?);
         Ok(())
     })
 }
@@ -83,6 +98,7 @@ pub unsafe extern "C" fn Om2VarManager_GetOrCreateVarAddr(
 ///
 /// One thread runs `load` while others wait, also if the variable was allocated or adopted earlier. If it
 /// fails, the memory stays and the next caller tries. A variable that is released is loaded anew.
+/// Takes no lock if the variable is loaded.
 /// Also fails with `DEVREG_CALLBACK_FAILED`, or `DEVREG_NOT_FOUND` if it was released during the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_GetOrLoadVarAddr(
@@ -96,7 +112,7 @@ pub unsafe extern "C" fn Om2VarManager_GetOrLoadVarAddr(
     addr: *mut *mut c_void,
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe {
+    guard_hot(|| unsafe {
         let addr = output(addr, "addr", null_mut())?;
         let (manager, key) = (required(manager, "manager")?, bytes(key, key_size, "key")?);
         let load = load.ok_or_else(|| null("load"))?;
@@ -116,40 +132,32 @@ pub unsafe extern "C" fn Om2VarManager_TryGetVarAddr(
     device_id: u32,
     addr: *mut *mut c_void,
 ) -> bool {
-    #[inline(never)]
-    unsafe extern "C" fn search(
-        manager: *const DevregVarManager,
-        key: *const c_char,
-        key_size: usize,
-        device_id: u32,
-        addr: *mut *mut c_void,
-    ) -> bool {
-        // SAFETY: the header's conventions.
-        answer(false, || unsafe {
-            let addr = output(addr, "addr", null_mut())?;
-            *addr =
-                pointer(required(manager, "manager")?.address_of(bytes(key, key_size, "key")?, device_id));
-            Ok(!addr.is_null())
-        })
-    }
-
     // SAFETY: the header's conventions.
-    unsafe {
-        if let (Some(manager), Some(key)) = (optional(manager), optional_bytes(key, key_size))
-            && !addr.is_null()
-            && let Some(address) = manager.peek(key, device_id)
-        {
-            addr.write(pointer(address));
-            return address != 0;
-        }
-        search(manager, key, key_size, device_id, addr)
-    }
+    answer(false, || unsafe {
+        let addr = output(addr, "addr", null_mut())?;
+        *addr = pointer(required(manager, "manager")?.address_of(bytes(key, key_size, "key")?, device_id));
+        Ok(!addr.is_null())
+    })
+}
+
+/// Whether the variable exists and a load function has succeeded on it. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_IsVarLoaded(
+    manager: *const DevregVarManager,
+    key: *const c_char,
+    key_size: usize,
+    device_id: u32,
+) -> bool {
+    // SAFETY: the header's conventions.
+    answer(false, || unsafe {
+        Ok(required(manager, "manager")?.is_loaded(bytes(key, key_size, "key")?, device_id))
+    })
 }
 
 /// Makes the `size` bytes at `addr` a variable. They stay the caller's: devreg never frees them.
 ///
-/// Adopting the same memory again changes nothing. Fails with `DEVREG_CONFLICT` if the variable has other
-/// memory, and with `DEVREG_INVALID_ARGUMENT` for size 0.
+/// The variable starts as not loaded. It may have size 0, and is then found and loaded as any other is.
+/// Adopting the same memory again changes nothing. Fails with `DEVREG_CONFLICT` if the variable has other memory.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_AdoptVar(
     manager: *const DevregVarManager,
@@ -161,7 +169,6 @@ pub unsafe extern "C" fn Om2VarManager_AdoptVar(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
-        ensure!(!addr.is_null(), InvalidArgument, "addr is null");
         required(manager, "manager")?.adopt(
             bytes(key, key_size, "key")?,
             device_id,
@@ -191,14 +198,14 @@ pub unsafe extern "C" fn Om2VarManager_ReleaseVar(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_Finalize(manager: *const DevregVarManager) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe { required(manager, "manager") }?.finalize(Fate::Freed))
+    guard(|| unsafe { required(manager, "manager") }?.finalize(Disposal::Free))
 }
 
 /// Forgets every variable without freeing it, for use after the device's runtime has shut down.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_Abandon(manager: *const DevregVarManager) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe { required(manager, "manager") }?.finalize(Fate::Abandoned))
+    guard(|| unsafe { required(manager, "manager") }?.finalize(Disposal::Abandon))
 }
 
 /// One variable of a manager.
@@ -224,14 +231,15 @@ pub unsafe extern "C" fn Om2VarManager_List(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
-        let entries = required(manager, "manager")?.survey(|key, variable| DevregVarEntry {
+        let variables = required(manager, "manager")?.variables()?;
+        let entries = variables.iter().map(|(key, variable)| DevregVarEntry {
             key: key.as_ptr().cast(),
             key_size: key.len(),
             addr: pointer(variable.address),
             size: variable.size,
             device_id: variable.device,
-            loaded: variable.is_loaded(),
-            adopted: variable.is_adopted(),
+            loaded: variable.loaded,
+            adopted: variable.adopted,
         });
         visit_all(entries, visit, context)
     })

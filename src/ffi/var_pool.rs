@@ -4,14 +4,15 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use super::allocator::DevregAllocator;
-use super::arguments::{Opaque, from_handle, into_handle, null, optional, output, pointer, required};
+use super::arguments::{null, output, pointer};
 use super::guard::{guard, guard_hot};
+use super::handle::{Boxed, Counted, Opaque, optional, required};
 use super::status::DevregStatus;
 use super::var::DevregVarManager;
 use crate::error::{Error, Result};
 use crate::process::Uncancellable;
 use crate::var::pool::{self, Lease};
-use crate::var::{Allocator, Fate};
+use crate::var::{Allocator, Disposal};
 
 /// Gives a handle to the session's manager, from the process's one pool. Destroy it afterwards.
 ///
@@ -26,7 +27,7 @@ pub unsafe extern "C" fn Om2VarManagerPool_GetManager(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let manager = output(manager, "manager", null_mut())?;
-        *manager = DevregVarManager::share(pool::manager(session_id, optional(allocator))?);
+        *manager = DevregVarManager::give(pool::manager(session_id, optional(allocator))?);
         Ok(())
     })
 }
@@ -43,13 +44,13 @@ pub extern "C" fn Om2VarManagerPool_RemoveManager(session_id: u64) -> DevregStat
 /// Removes every session, leased or not. The pool can be used again. Fails as `Om2VarManager_Finalize`.
 #[unsafe(no_mangle)]
 pub extern "C" fn Om2VarManagerPool_Destroy() -> DevregStatus {
-    guard(|| pool::remove_all(Fate::Freed))
+    guard(|| pool::remove_all(Disposal::Free))
 }
 
 /// As `Om2VarManagerPool_Destroy`, but with `Om2VarManager_Abandon`, so that nothing is freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn Om2VarManagerPool_Abandon() -> DevregStatus {
-    guard(|| pool::remove_all(Fate::Abandoned))
+    guard(|| pool::remove_all(Disposal::Abandon))
 }
 
 /// One model's claim on a session. The session and its variables stay until the last claim ends.
@@ -58,6 +59,7 @@ pub struct DevregLease;
 impl Opaque for DevregLease {
     type Target = Lease;
 }
+impl Boxed for DevregLease {}
 
 /// Leases a session, which is found or started as by `Om2VarManagerPool_GetManager`, and fails as that does.
 #[unsafe(no_mangle)]
@@ -69,7 +71,7 @@ pub unsafe extern "C" fn devreg_lease_create(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let lease = output(lease, "lease", null_mut())?;
-        *lease = into_handle(Lease::begin(session_id, optional(allocator))?);
+        *lease = DevregLease::give(Lease::begin(session_id, optional(allocator))?);
         Ok(())
     })
 }
@@ -78,7 +80,7 @@ pub unsafe extern "C" fn devreg_lease_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn devreg_lease_destroy(lease: *mut DevregLease) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe { from_handle(lease) }.map_or(Ok(()), Lease::end))
+    guard(|| unsafe { DevregLease::take(lease) }.map_or(Ok(()), Lease::end))
 }
 
 /// How a language binding wraps a manager in a shared object of its own. All three functions are required.
@@ -133,7 +135,7 @@ impl DevregWrapperType {
             let mut wrapper = null_mut();
             // SAFETY: the caller's promise.
             Error::check_callback("wrapper_type->create", unsafe {
-                create(DevregVarManager::share(manager), &mut wrapper)
+                create(DevregVarManager::give(manager), &mut wrapper)
             })?;
             Ok(wrapper.expose_provenance())
         };

@@ -1,34 +1,39 @@
-//! One shard's mappings. It seldom has more than one, so that one lies beside the shard's lock.
+//! One shard's mappings. It seldom has more than one, so that one needs no table.
 
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
-use super::{Closure, Mapping};
+use super::Mapping;
 use crate::error::Result;
 use crate::sync::Thread;
 
-pub struct Entry {
+pub struct Entry<C> {
     pub mapping: Mapping,
-    pub phase: Phase,
+    pub phase: Phase<C>,
 }
 
-pub enum Phase {
-    Mapped(Closure),
+pub enum Phase<C> {
+    Mapped(C),
     /// That thread is running the closure.
     Unmapping(Thread),
 }
 
-#[derive(Default)]
-pub struct Entries {
-    first: Option<Entry>,
+pub struct Entries<C> {
+    first: Option<Entry<C>>,
     #[allow(clippy::box_collection)] // keeps a shard within two cache lines
-    rest: Option<Box<HashMap<usize, Entry, FixedState>>>,
+    rest: Option<Box<HashMap<usize, Entry<C>, FixedState>>>,
 }
 
-impl Entries {
+impl<C> Default for Entries<C> {
+    fn default() -> Self {
+        Self { first: None, rest: None }
+    }
+}
+
+impl<C> Entries<C> {
     #[inline(always)]
-    pub fn get(&mut self, storage: usize) -> Option<&mut Entry> {
+    pub fn get(&mut self, storage: usize) -> Option<&mut Entry<C>> {
         match &mut self.first {
             Some(first) if first.mapping.storage == storage => Some(first),
             _ => self.rest.as_mut()?.get_mut(&storage),
@@ -46,7 +51,7 @@ impl Entries {
 
     /// The entry's storage must have none yet.
     #[inline(always)]
-    pub fn add(&mut self, entry: Entry) {
+    pub fn add(&mut self, entry: Entry<C>) {
         match &mut self.first {
             free @ None => *free = Some(entry),
             Some(_) => drop(self.rest.get_or_insert_default().insert(entry.mapping.storage, entry)),

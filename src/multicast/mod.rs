@@ -18,7 +18,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::cuda::{Gpu, PointerTable, Reservation};
 use crate::error::{Kind, Result, ensure, error};
-use crate::sync::{Enrolled, Roster};
+use crate::sync::{LiveSet, Membership};
 use backing::Backing;
 use layout::Layout;
 pub use layout::SIGNAL_PAD_SIZE;
@@ -63,10 +63,10 @@ const CREATE: u64 = 1 << 56;
 const SUSPEND: u64 = 2 << 56;
 const RESUME: u64 = 3 << 56;
 
-static BUFFERS: Roster<Status> = Roster::new();
+static BUFFERS: LiveSet<BufferStatus> = LiveSet::new();
 
 /// What the process's state shows of a buffer.
-pub struct Status {
+pub struct BufferStatus {
     pub request: Request,
     /// This rank's own buffer.
     pub address: usize,
@@ -74,7 +74,7 @@ pub struct Status {
     suspended: AtomicBool,
 }
 
-impl Status {
+impl BufferStatus {
     pub fn is_suspended(&self) -> bool {
         self.suspended.load(Ordering::Acquire)
     }
@@ -88,9 +88,11 @@ impl Status {
 /// The fields are in the order in which they are undone.
 pub struct Buffer {
     registration: Option<Registration>,
-    /// `None` while suspended. Locked for a whole collective call, and never waited for.
+    /// `None` while suspended. Locked for a whole collective call. It is never waited for, so parking_lot
+    /// queues no thread, and a forked child cannot hang on it.
     backing: Mutex<Option<Backing>>,
-    status: Enrolled<Status>,
+    _membership: Membership<BufferStatus>,
+    status: Arc<BufferStatus>,
     /// Every rank's buffer, then every rank's signal pad.
     table: PointerTable,
     multicast: Option<Arc<Reservation>>,
@@ -139,15 +141,17 @@ impl Buffer {
             multicast = None;
         }
 
+        let status = Arc::new(BufferStatus {
+            request,
+            address: table.on_host()[request.rank as usize],
+            allocated_size: layout.stride,
+            suspended: AtomicBool::new(false),
+        });
         let mut buffer = Box::new(Self {
             registration: None,
             backing: Mutex::new(Some(backing)),
-            status: BUFFERS.enrol(Status {
-                request,
-                address: table.on_host()[request.rank as usize],
-                allocated_size: layout.stride,
-                suspended: AtomicBool::new(false),
-            }),
+            _membership: BUFFERS.add(status.clone()),
+            status,
             table,
             multicast,
             unicast,
@@ -210,9 +214,8 @@ impl Buffer {
         &self.status.request
     }
 
-    /// Looks at every live buffer, under a lock.
-    pub fn survey<R>(look: impl FnMut(&Status) -> R) -> Vec<R> {
-        BUFFERS.survey(look)
+    pub fn all() -> Vec<Arc<BufferStatus>> {
+        BUFFERS.snapshot()
     }
 
     pub fn multicast_address(&self) -> Option<usize> {

@@ -1,8 +1,8 @@
-//! A buffer's entries in the multicast registry.
+//! A buffer's entries in the pointer registry.
 
 use super::layout::Layout;
 use crate::error::Result;
-use crate::mcast::REGISTRY;
+use crate::pointers::REGISTRY;
 
 /// Takes out only what it put in: the owner may have other buffers and pointers.
 pub struct Registration {
@@ -33,6 +33,9 @@ impl Drop for Registration {
             // Removing allocates nothing, so it cannot fail.
             let _ = REGISTRY.register(pointer, 0);
         }
-        REGISTRY.unregister_ranges(self.owner, &self.starts);
+        for &start in &self.starts {
+            // The range is missing if its registration failed, or if the host has unregistered the owner.
+            let _ = REGISTRY.unregister_range(start, self.owner);
+        }
     }
 }

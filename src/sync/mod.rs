@@ -1,18 +1,22 @@
-//! Concurrent structures. Nothing here knows about devices.
+//! Concurrent structures. Nothing here knows about devices or limits.
 
+mod key_index;
+mod key_lock;
+mod key_words;
+mod live_set;
 mod monitor;
+pub(crate) mod mutex;
 mod once_map;
-pub mod primitives;
+pub(crate) mod primitives;
+mod record;
 mod revocable;
-mod roster;
-mod turn;
 mod word_table;
-mod words;
 
-pub use monitor::{Locked, Monitor, Thread};
-pub use once_map::{Key, OnceMap, Published, Record};
+pub use key_index::Found;
+pub use key_lock::{KeyLock, Work};
+pub use live_set::{LiveSet, Membership};
+pub use monitor::{Monitor, MonitorGuard, Thread};
+pub use mutex::Mutex;
+pub use once_map::{Equivalence, Key, OnceMap, Published, StoredKey};
 pub use revocable::Revocable;
-pub use roster::{Enrolled, Roster};
-pub use turn::Turn;
-pub use word_table::WordTable;
-pub use words::scatter;
+pub use word_table::{WordTable, scatter};

@@ -1,238 +1,297 @@
 //! A map from byte keys to values that are created once: look up without a lock, or become the one thread
 //! that creates the value while the others on that key wait.
 //!
-//! Each key gets a record, which stays until the map is dropped and is used again if the key returns. So
-//! readers never touch freed memory, and the map's size follows the distinct keys that it has seen.
+//! A key has an entry only while it has a value or a thread is about to give it one.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
 use smallvec::SmallVec;
 
-use super::primitives::AtomicUsize;
-use super::turn::Turn;
-use super::word_table::{WordTable, Writer};
-use super::words::Words;
-use crate::error::{Result, ensure, error};
+use super::key_index::{Found, IndexWriter, KeyIndex, RecordId, Seen};
+use super::key_lock::{KeyLock, Work};
+use super::record::{Phase, Record};
+use crate::error::Result;
 
-pub const MAX_KEY_SIZE: usize = 1 << 20;
-
-/// A value that lock-free readers see as one non-zero word.
+/// A value that lock-free readers see as two words. They cannot reach the value itself, which may be gone.
 pub trait Published: Clone {
-    fn word(&self) -> usize;
+    fn words(&self) -> [usize; 2];
 }
 
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
-    /// Must have well-spread top bits.
-    pub hash: usize,
     /// Equal bytes in different scopes are different keys.
     pub scope: u32,
     pub bytes: &'a [u8],
+    /// Given for every key of a map, or for none.
+    pub equivalence: Option<Equivalence<'a>>,
+}
+
+/// For keys that can be equal though their bytes differ.
+#[derive(Clone, Copy)]
+pub struct Equivalence<'a> {
+    /// The same for equal keys. It need not be a good one.
+    pub hash: usize,
+    /// Compares a stored key with this one. It may be host code: it runs with no lock held.
+    pub matches: &'a dyn Fn(&[u8]) -> bool,
 }
 
 impl<'a> Key<'a> {
-    /// A key that is hashed by its bytes.
     #[inline(always)]
     pub fn exact(scope: u32, bytes: &'a [u8]) -> Self {
-        Self { hash: Words::new(bytes).hash(scope), scope, bytes }
+        Self { scope, bytes, equivalence: None }
     }
 }
 
-#[repr(C)] // what a reader needs comes first
-pub struct Record {
-    /// The value's word, or 0.
-    word: AtomicUsize,
-    scope: u32,
-    /// Real keys fit inline, which saves readers a cache miss.
-    bytes: SmallVec<[u8; 80]>,
-    /// The address of the next record with this hash, or 0.
-    next: usize,
-    hash: usize,
-    index: usize,
-    creation: Turn,
-}
+pub type StoredKey = Arc<[u8]>;
 
-impl Record {
-    pub fn key(&self) -> Key<'_> {
-        Key { hash: self.hash, scope: self.scope, bytes: &self.bytes }
-    }
-
-    #[inline]
-    pub fn word(&self) -> usize {
-        self.word.load(Acquire)
-    }
-}
-
-struct Slot<V> {
-    /// Never shared: the `Arc` gives a fixed address without the exclusive access that a `Box` claims.
-    record: Arc<Record>,
+struct Entry<V> {
+    key: StoredKey,
+    /// Filed under the hash of the key's bytes.
+    record: RecordId,
+    /// A copy that is filed under the [`Equivalence`]'s hash.
+    alias: Option<RecordId>,
     value: Option<V>,
+    /// How many [`Reservation`]s keep the entry though it may have no value.
+    reservations: usize,
+    creation: Option<Arc<KeyLock>>,
 }
 
 pub struct OnceMap<V> {
-    /// From a hash to the address of the newest record with it. A record whose key has some other hash than
-    /// [`Key::exact`]'s is entered under that one too, if it is free.
-    table: WordTable<Vec<Slot<V>>>,
+    /// A record's owner data is the position of its entry.
+    index: KeyIndex<Vec<Entry<V>>>,
+}
+
+impl<V: Published> Default for OnceMap<V> {
+    fn default() -> Self {
+        Self { index: KeyIndex::new(Vec::new()) }
+    }
 }
 
 impl<V: Published> OnceMap<V> {
-    pub fn new() -> Self {
-        Self { table: WordTable::new(Vec::new()) }
-    }
-
-    /// A shortcut to the record with these very bytes, which misses now and then. Makes no call.
+    /// The value of the key with these very bytes. Takes no lock.
     #[inline(always)]
-    pub fn peek(&self, scope: u32, bytes: &[u8]) -> Option<&Record> {
-        let words = Words::new(bytes);
-        let record = self.record_at(self.table.peek(words.hash(scope))?)?;
-        (record.scope == scope && words.matches(&record.bytes)).then_some(record)
+    pub fn find_exact(&self, scope: u32, bytes: &[u8]) -> Option<Found> {
+        self.index.find(scope, bytes)?.found()
     }
 
     /// Takes no lock.
-    #[inline]
-    pub fn find(&self, key: Key<'_>, equal: impl Fn(&[u8], &[u8]) -> bool) -> Option<&Record> {
-        self.find_from(self.table.get(key.hash), key, equal)
+    pub fn find(&self, key: Key<'_>) -> Option<Found> {
+        self.search(key)?.found()
     }
 
-    #[inline]
-    fn find_from(
-        &self,
-        address: usize,
-        key: Key<'_>,
-        equal: impl Fn(&[u8], &[u8]) -> bool,
-    ) -> Option<&Record> {
-        std::iter::successors(self.record_at(address), |record| self.record_at(record.next))
-            .find(|record| record.scope == key.scope && equal(&record.bytes, key.bytes))
+    fn alias_hash(&self, scope: u32, equivalence: Equivalence<'_>) -> usize {
+        self.index.hash(scope, &equivalence.hash.to_ne_bytes())
     }
 
-    #[inline(always)]
-    fn record_at(&self, address: usize) -> Option<&Record> {
-        // SAFETY: `address` comes from the table or from a record, so it is 0 or that of a record which the
-        // map owns. The table's release and acquire order the record's construction before this read.
-        unsafe { std::ptr::with_exposed_provenance::<Record>(address).as_ref() }
+    fn search(&self, key: Key<'_>) -> Option<Seen<'_>> {
+        let Some(equivalence) = key.equivalence else { return self.index.find(key.scope, key.bytes) };
+        let mut stored = SmallVec::<[u8; 256]>::new();
+        self.index.search(self.alias_hash(key.scope, equivalence), |record, version| {
+            record.copy_key(&mut stored);
+            record.is_still(version) && (equivalence.matches)(&stored)
+        })
     }
 
-    /// Finds or adds the record for `key`. `equal` may be host code: it runs with no lock held.
-    pub fn record(&self, key: Key<'_>, equal: impl Fn(&[u8], &[u8]) -> bool) -> Result<&Record> {
+    fn lock(&self) -> Entries<'_, V> {
+        Entries(self.index.lock())
+    }
+
+    /// Locks the map, and gives the position of the key's entry if it has one.
+    fn lock_at(&self, key: Key<'_>) -> (Entries<'_, V>, Option<usize>) {
+        let position = |seen: Option<Seen<'_>>| seen.map(|seen| seen.record.owner_data());
+        let Some(equivalence) = key.equivalence else { return (self.lock(), position(self.search(key))) };
+        // The search runs host code, so it comes before the lock and is checked under it. An entry that
+        // arrived meanwhile would be the newest of its chain.
+        let hash = self.alias_hash(key.scope, equivalence);
+        let newest = || self.index.search(hash, |_, _| true);
         loop {
-            let newest = self.table.get(key.hash);
-            if let Some(record) = self.find_from(newest, key, &equal) {
-                return Ok(record);
-            }
-            let mut entries = self.lock();
-            if self.table.get(key.hash) == newest {
-                return entries.add(key);
+            let (newest_before, seen) = (newest(), self.search(key));
+            let entries = self.lock();
+            if seen.map_or_else(|| newest() == newest_before, |seen| seen.is_unchanged()) {
+                return (entries, position(seen));
             }
         }
     }
 
-    /// The record's value, from `create` if it has none. After a failure the next waiter gets to try.
-    pub fn get_or_create(&self, record: &Record, create: impl FnOnce() -> Result<V>) -> Result<V> {
-        if let Some(value) = self.lock().get(record) {
-            return Ok(value.clone());
+    pub fn get(&self, key: Key<'_>) -> Option<V> {
+        let (mut entries, position) = self.lock_at(key);
+        entries.all()[position?].value.clone()
+    }
+
+    /// Gives the key an entry if it has none, so that filling it cannot fail.
+    pub fn reserve(&self, key: Key<'_>) -> Result<Reservation<'_, V>> {
+        let (mut entries, position) = self.lock_at(key);
+        let position = match position {
+            Some(position) => position,
+            None => {
+                let alias_hash = key.equivalence.map(|equivalence| self.alias_hash(key.scope, equivalence));
+                entries.add(key, self.index.hash(key.scope, key.bytes), alias_hash)?
+            }
+        };
+        entries.all()[position].reservations += 1;
+        Ok(Reservation { map: self, record: entries.records(position).0 })
+    }
+
+    /// The key's value, from `create` if it has none. After a failure the next waiter gets to try.
+    pub fn get_or_create(&self, key: Key<'_>, work: Work, create: impl FnOnce() -> Result<V>) -> Result<V> {
+        let reservation = self.reserve(key)?;
+        let creation = match reservation.entry(&mut self.lock()) {
+            Entry { value: Some(value), .. } => return Ok(value.clone()),
+            Entry { creation, .. } => creation.get_or_insert_default().clone(),
+        };
+        let _creating = creation.lock(work)?;
+        match reservation.value() {
+            Some(value) => Ok(value),
+            None => Ok(reservation.fill(&create()?)),
         }
-        let _turn = record.creation.take()?;
-        if let Some(value) = self.lock().get(record) {
-            return Ok(value.clone());
+    }
+
+    /// [`Reservation::fill`] for each pair at once, so that no snapshot has some without the others.
+    pub fn fill_all(&self, pairs: &[(Reservation<'_, V>, V)]) -> Result<Vec<V>> {
+        let mut kept = Vec::new();
+        kept.try_reserve_exact(pairs.len())?;
+        let mut entries = self.lock();
+        for (reservation, value) in pairs {
+            assert!(std::ptr::eq(reservation.map, self));
+            kept.push(entries.fill(reservation.record.owner_data(), value));
         }
-        let created = create()?;
-        // If a value arrived through `Entries::fill`, ours is dropped after the lock.
-        let value = self.lock().fill(record, created.clone()).clone();
-        Ok(value)
+        Ok(kept)
     }
 
-    /// Freezes the values. No host code may run until the result is dropped.
-    pub fn lock(&self) -> Entries<'_, V> {
-        Entries { map: self, writer: self.table.lock() }
-    }
-}
-
-pub struct Entries<'a, V> {
-    map: &'a OnceMap<V>,
-    writer: Writer<'a, Vec<Slot<V>>>,
-}
-
-impl<'a, V: Published> Entries<'a, V> {
-    /// # Safety
-    /// The record belongs to a map that lives for `'a`.
-    unsafe fn outliving_the_lock(record: &Arc<Record>) -> &'a Record {
-        // SAFETY: a map neither moves nor drops a record while it lives.
-        unsafe { &*Arc::as_ptr(record) }
+    /// Sets [`Found::ready`] if the key's value is the one that `is_value` knows, and says whether it is.
+    pub fn mark_ready(&self, key: Key<'_>, is_value: impl FnOnce(&V) -> bool) -> bool {
+        let (mut entries, position) = self.lock_at(key);
+        let position =
+            position.filter(|&position| entries.all()[position].value.as_ref().is_some_and(is_value));
+        position.inspect(|&position| entries.set_phase(position, Phase::Ready)).is_some()
     }
 
-    /// Makes room for `count` keys in all.
-    pub fn reserve(&mut self, count: usize) -> Result<()> {
-        let additional = count.saturating_sub(self.writer.state().len());
-        self.writer.state().try_reserve(additional)?;
-        self.writer.reserve(additional)
-    }
-
-    /// Adds a record for a key that is known to have none.
-    pub fn add(&mut self, key: Key<'_>) -> Result<&'a Record> {
-        let size = key.bytes.len();
-        ensure!(
-            size <= MAX_KEY_SIZE,
-            InvalidArgument,
-            "the key has {size} bytes; the limit is {MAX_KEY_SIZE}"
-        );
-        let mut bytes = SmallVec::new();
-        bytes
-            .try_reserve_exact(size)
-            .map_err(|_| error!(OutOfMemory, "no host memory for a {size}-byte key"))?;
-        bytes.extend_from_slice(key.bytes);
-        let exact_hash = Key::exact(key.scope, key.bytes).hash;
-        self.writer.reserve(1 + usize::from(exact_hash != key.hash))?;
-        self.writer.state().try_reserve(1)?;
-        let record = Arc::new(Record {
-            word: AtomicUsize::new(0),
-            scope: key.scope,
-            bytes,
-            next: self.map.table.get(key.hash),
-            hash: key.hash,
-            index: self.writer.state().len(),
-            creation: Turn::new(),
-        });
-        let address = Arc::as_ptr(&record).expose_provenance();
-        // SAFETY: the record is this map's from the next line on.
-        let added = unsafe { Self::outliving_the_lock(&record) };
-        self.writer.state().push(Slot { record, value: None });
-        self.writer.insert(key.hash, address)?;
-        if self.map.table.get(exact_hash) == 0 {
-            self.writer.insert(exact_hash, address)?;
-        }
-        Ok(added)
-    }
-
-    pub fn get(&mut self, record: &Record) -> Option<&V> {
-        self.writer.state()[record.index].value.as_ref()
-    }
-
-    /// Stores `value` unless the record has one, and returns the one that it then has.
-    /// If dropping the value could run host code, the caller keeps a clone.
-    pub fn fill(&mut self, record: &Record, value: V) -> &V {
-        self.writer.state()[record.index].value.get_or_insert_with(|| {
-            record.word.store(value.word(), Release);
-            value
-        })
-    }
-
-    pub fn take(&mut self, record: &Record) -> Option<V> {
-        record.word.store(0, Release);
-        self.writer.state()[record.index].value.take()
-    }
-
-    /// The records that have a value, oldest first.
-    pub fn iter(&mut self) -> impl Iterator<Item = (&'a Record, &V)> {
-        self.writer.state().iter().filter_map(|slot| {
-            // SAFETY: the slot is this map's.
-            Some((unsafe { Self::outliving_the_lock(&slot.record) }, slot.value.as_ref()?))
-        })
+    pub fn remove(&self, key: Key<'_>) -> Option<V> {
+        let (mut entries, position) = self.lock_at(key);
+        entries.take(position?).map(|(_, value)| value)
     }
 
     /// Takes out every value, for the caller to drop after the lock.
-    pub fn take_all(&mut self) -> Vec<(&'a Record, V)> {
-        let records: Vec<_> = self.iter().map(|(record, _)| record).collect();
-        records.into_iter().filter_map(|record| Some((record, self.take(record)?))).collect()
+    pub fn remove_all(&self) -> Vec<(StoredKey, V)> {
+        let mut entries = self.lock();
+        // From the end, so that no entry moves before its turn and each is the newest of its chain.
+        (0..entries.all().len()).rev().filter_map(|position| entries.take(position)).collect()
+    }
+
+    /// One view of every key and value at one moment. `view` runs under the lock.
+    pub fn snapshot<T>(&self, view: impl Fn(&StoredKey, &V) -> T) -> Result<Vec<T>> {
+        let mut entries = self.lock();
+        let mut views = Vec::new();
+        views.try_reserve_exact(entries.all().len())?;
+        views.extend(entries.all().iter().filter_map(|entry| Some(view(&entry.key, entry.value.as_ref()?))));
+        Ok(views)
+    }
+
+    /// Folds every key and value under the lock. Allocates nothing.
+    pub fn fold<T>(&self, initial: T, fold: impl Fn(T, &[u8], &V) -> T) -> T {
+        let mut entries = self.lock();
+        let filled = entries.all().iter().filter_map(|entry| Some((&entry.key, entry.value.as_ref()?)));
+        filled.fold(initial, |total, (key, value)| fold(total, key, value))
+    }
+}
+
+/// Keeps a key's entry in its map. An entry that has no value goes with its last reservation.
+pub struct Reservation<'a, V: Published> {
+    map: &'a OnceMap<V>,
+    record: Record<'a>,
+}
+
+impl<V: Published> Reservation<'_, V> {
+    fn entry<'e>(&self, entries: &'e mut Entries<'_, V>) -> &'e mut Entry<V> {
+        &mut entries.all()[self.record.owner_data()]
+    }
+
+    pub fn value(&self) -> Option<V> {
+        self.entry(&mut self.map.lock()).value.clone()
+    }
+
+    /// Stores a clone of `value` unless the key has one, and returns the one that it then has.
+    pub fn fill(&self, value: &V) -> V {
+        self.map.lock().fill(self.record.owner_data(), value)
+    }
+}
+
+impl<V: Published> Drop for Reservation<'_, V> {
+    fn drop(&mut self) {
+        let mut entries = self.map.lock();
+        let entry = self.entry(&mut entries);
+        entry.reservations -= 1;
+        if entry.reservations == 0 {
+            entry.creation = None;
+            entries.remove_if_unused(self.record.owner_data());
+        }
+    }
+}
+
+/// The locked map. No value is dropped here, since that may run host code.
+struct Entries<'a, V>(IndexWriter<'a, Vec<Entry<V>>>);
+
+impl<'a, V: Published> Entries<'a, V> {
+    fn all(&mut self) -> &mut Vec<Entry<V>> {
+        self.0.state()
+    }
+
+    fn records(&mut self, position: usize) -> (Record<'a>, Option<Record<'a>>) {
+        let Entry { record, alias, .. } = self.all()[position];
+        // SAFETY: an entry has the ids that this index gave it.
+        unsafe { (self.0.record(record), alias.map(|alias| self.0.record(alias))) }
+    }
+
+    /// The alias first. It decides whether a key has a value, and the other is a shortcut.
+    fn each_record(&mut self, position: usize) -> impl DoubleEndedIterator<Item = Record<'a>> + use<'a, V> {
+        let (record, alias) = self.records(position);
+        alias.into_iter().chain([record])
+    }
+
+    fn add(&mut self, key: Key<'_>, hash: usize, alias_hash: Option<usize>) -> Result<usize> {
+        self.all().try_reserve(1)?;
+        let record = self.0.add(hash, key.scope, key.bytes)?;
+        let alias = alias_hash.map(|hash| self.0.add(hash, key.scope, key.bytes)).transpose();
+        let alias = alias.inspect_err(|_| self.0.remove(record))?;
+        let position = self.all().len();
+        self.all().push(Entry {
+            key: key.bytes.into(),
+            record: record.into(),
+            alias: alias.map(RecordId::from),
+            value: None,
+            reservations: 0,
+            creation: None,
+        });
+        self.each_record(position).for_each(|record| record.set_owner_data(position));
+        Ok(position)
+    }
+
+    fn set_phase(&mut self, position: usize, phase: Phase) {
+        self.each_record(position).rev().for_each(|record| record.set_phase(phase));
+    }
+
+    fn fill(&mut self, position: usize, value: &V) -> V {
+        if self.all()[position].value.is_none() {
+            self.each_record(position).for_each(|record| record.set_value(value.words()));
+        }
+        self.all()[position].value.get_or_insert_with(|| value.clone()).clone()
+    }
+
+    fn take(&mut self, position: usize) -> Option<(StoredKey, V)> {
+        let entry = &mut self.all()[position];
+        let taken = (entry.key.clone(), entry.value.take()?);
+        self.set_phase(position, Phase::Empty);
+        self.remove_if_unused(position);
+        Some(taken)
+    }
+
+    fn remove_if_unused(&mut self, position: usize) {
+        if let Entry { value: None, reservations: 0, .. } = self.all()[position] {
+            self.each_record(position).for_each(|record| self.0.remove(record));
+            self.all().swap_remove(position);
+            if position < self.all().len() {
+                self.each_record(position).for_each(|record| record.set_owner_data(position));
+            }
+        }
     }
 }

@@ -7,13 +7,21 @@
 //! they are smaller than the current one.
 
 use std::hint::select_unpredictable;
-use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::primitives::{AtomicPtr, AtomicUsize, FEWEST_BUCKETS, Mutex, MutexGuard, constant};
+use super::primitives::{AtomicPtr, AtomicUsize, Mutex, MutexGuard, constant};
 use crate::error::Result;
 
 const SLOTS: usize = 3;
+
+/// Spreads a word's bits, as a word table needs. Different words stay different.
+///
+/// Pointers often lie at even steps, some of which one multiplication alone would crowd together.
+#[inline(always)]
+pub fn scatter(word: usize) -> usize {
+    const ODD: usize = 0x9e37_79b9_7f4a_7c15;
+    word.wrapping_mul(ODD).swap_bytes().wrapping_mul(ODD)
+}
 
 /// One cache line. A slot is free when its value is 0, whatever key was left in it.
 ///
@@ -59,18 +67,6 @@ impl Bucket {
     }
 }
 
-/// Lookups in a large table land on a new page each, and would spend most of their time on its address.
-fn prefer_huge_pages(memory: &mut [MaybeUninit<Bucket>]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = memory.as_mut_ptr().cast::<u8>();
-    let skipped = start.align_offset(HUGE_PAGE);
-    let size = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if size > 0 {
-        // SAFETY: the pages lie within `memory`, and the advice changes no byte. A refusal costs only speed.
-        unsafe { libc::madvise(start.add(skipped).cast(), size, libc::MADV_HUGEPAGE) };
-    }
-}
-
 fn shift_for(buckets: &[Bucket]) -> usize {
     (usize::BITS - buckets.len().ilog2()) as usize
 }
@@ -105,16 +101,18 @@ pub struct WordTable<S> {
 struct Storage<S> {
     arrays: Vec<Vec<Bucket>>,
     len: usize,
+    fewest_buckets: usize,
     state: S,
 }
 
 impl<S> WordTable<S> {
     constant! {
-        /// Allocates nothing before the first insertion.
-        pub fn new(state: S) -> Self {
+        /// Allocates nothing before the first insertion, and then `fewest_buckets`, which is at least 2.
+        pub fn new(fewest_buckets: usize, state: S) -> Self {
+            assert!(fewest_buckets >= 2);
             Self {
                 current: AtomicPtr::new(std::ptr::null_mut()),
-                writers: Mutex::new(Storage { arrays: Vec::new(), len: 0, state }),
+                writers: Mutex::new(Storage { arrays: Vec::new(), len: 0, fewest_buckets, state }),
             }
         }
     }
@@ -122,34 +120,22 @@ impl<S> WordTable<S> {
     /// The value of `key`, or 0.
     #[inline(always)]
     pub fn get(&self, key: usize) -> usize {
-        self.peek(key).unwrap_or_else(|| self.search(key))
-    }
-
-    /// [`Self::get`] if the key's first bucket settles it, as it nearly always does. Makes no call.
-    #[inline(always)]
-    pub fn peek(&self, key: usize) -> Option<usize> {
-        let Some((buckets, shift)) = self.buckets() else { return Some(0) };
-        // SAFETY: a word shifted right by `shift` is less than the number of buckets.
-        let bucket = unsafe { buckets.get_unchecked(key >> shift) };
-        bucket.try_get(key).filter(|&value| value != 0 || bucket.overflow.load(Relaxed) == 0)
-    }
-
-    /// "C" promises that it does not unwind, so an export can jump here instead of calling.
-    #[cold]
-    #[inline(never)]
-    extern "C" fn search(&self, key: usize) -> usize {
-        let Some((buckets, _)) = self.buckets() else { return 0 };
-        for bucket in path(buckets, key) {
-            let value = loop {
-                if let Some(value) = bucket.try_get(key) {
-                    break value;
-                }
-            };
+        let Some((buckets, shift)) = self.buckets() else { return 0 };
+        let home = key >> shift;
+        let mut index = home;
+        loop {
+            // SAFETY: a word shifted right by `shift` is less than the number of buckets, and so is a
+            // remainder of that number.
+            let bucket = unsafe { buckets.get_unchecked(index) };
+            let Some(value) = bucket.try_get(key) else { continue };
             if value != 0 || bucket.overflow.load(Relaxed) == 0 {
                 return value;
             }
+            index = (index + 1) & (buckets.len() - 1);
+            if index == home {
+                return 0;
+            }
         }
-        0
     }
 
     #[inline(always)]
@@ -189,10 +175,9 @@ impl<S> Writer<'_, S> {
         if wanted <= self.buckets().len() {
             return Ok(());
         }
-        let count = wanted.max(FEWEST_BUCKETS).next_power_of_two();
+        let count = wanted.max(self.storage.fewest_buckets).next_power_of_two();
         let mut grown = Vec::new();
         grown.try_reserve_exact(count)?;
-        prefer_huge_pages(grown.spare_capacity_mut());
         grown.resize_with(count, Bucket::default);
         for bucket in self.buckets() {
             for (key, value) in bucket.keys.iter().zip(&bucket.values) {
@@ -247,5 +232,19 @@ impl<S> Writer<'_, S> {
         }
         self.storage.len -= 1;
         old
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::scatter;
+
+    #[test]
+    fn evenly_spaced_pointers_do_not_crowd() {
+        for step in (0..40).flat_map(|power| [1 << power, 3 << power, 1000 << power]) {
+            let mut buckets = [0; 1024];
+            (0..1024).for_each(|index| buckets[scatter(0x7f00_0000_0000 + index * step) >> 54] += 1);
+            assert!(buckets.iter().all(|&count| count < 12), "step {step:#x}");
+        }
     }
 }

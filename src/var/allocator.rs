@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use once_cell::sync::Lazy;
+use once_cell::race::OnceBox;
 
-use super::heap::{self, Callbacks, Heap, Provider};
-use super::{Manager, pool};
+use super::heap::{Callbacks, Heap, HeapKind, Provider};
+use super::{manager, pool};
 use crate::error::Result;
-use crate::sync::Revocable;
+use crate::sync::{Revocable, Work};
 
 pub struct Allocator {
     pub heap: Arc<Heap>,
@@ -17,19 +17,23 @@ pub struct Allocator {
 
 impl Allocator {
     pub fn host() -> &'static Self {
-        static HOST: Lazy<Allocator> = Lazy::new(|| Allocator { heap: heap::HOST.clone(), provider: None });
-        &HOST
+        static HOST: OnceBox<Allocator> = OnceBox::new();
+        HOST.get_or_init(|| Self::built_in(b"host", HeapKind::Host))
     }
 
     pub fn cuda() -> &'static Self {
-        static CUDA: Lazy<Allocator> = Lazy::new(|| Allocator { heap: heap::CUDA.clone(), provider: None });
-        &CUDA
+        static CUDA: OnceBox<Allocator> = OnceBox::new();
+        CUDA.get_or_init(|| Self::built_in(b"cuda", HeapKind::Cuda))
+    }
+
+    fn built_in(name: &[u8], kind: HeapKind) -> Box<Self> {
+        Box::new(Self { heap: Heap::built_in(name, kind), provider: None })
     }
 
     pub fn new(name: &[u8], callbacks: Box<dyn Callbacks>) -> Result<Self> {
         let heap = Heap::named(name);
         let provider = Arc::new(Revocable::new(callbacks));
-        let membership = heap.membership.take()?;
+        let membership = heap.membership.lock(Work::Restartable)?;
         heap.providers.lock().push(provider.clone());
         drop(membership);
         Ok(Self { heap, provider: Some(provider) })
@@ -44,14 +48,13 @@ impl Allocator {
         let Some(provider) = &self.provider else { return Ok(()) };
         pool::drop_wrappers_of(provider);
         // This fails only inside a free that another `close` of the heap is running, which does the rest.
-        let membership = self.heap.membership.take();
+        let membership = self.heap.membership.lock(Work::Restartable);
         let mut freed = Ok(());
         if self.heap.providers.lock().len() == 1 {
-            freed = Manager::finalize_all_on(&self.heap).and(pool::remove_sessions_on(&self.heap));
+            freed = manager::finalize_all_on(&self.heap).and(pool::remove_sessions_on(&self.heap));
         }
         self.heap.providers.lock().retain(|other| !Arc::ptr_eq(other, provider));
         drop(membership);
-        provider.revoke();
-        freed
+        provider.revoke().and(freed)
     }
 }

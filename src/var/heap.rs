@@ -2,32 +2,25 @@
 
 use std::sync::{Arc, Weak};
 
-use once_cell::sync::Lazy;
-use parking_lot::Mutex;
-
 use super::host_memory::HostMemory;
 use super::ledger::Ledger;
 use crate::cuda::DeviceMemory;
 use crate::error::{Result, ensure, error};
 use crate::process::Process;
-use crate::sync::{Revocable, Turn};
+use crate::sync::{KeyLock, Mutex, Revocable, Work};
 
 /// The host's own allocation functions.
 pub trait Callbacks: Send + Sync {
-    fn allocate(&self, device: u32, size: usize) -> Result<usize>;
+    fn allocate(&self, device: u32, size: usize, memory_type: Option<u32>) -> Result<usize>;
     fn free(&self, device: u32, address: usize, size: usize) -> Result<()>;
 }
 
 pub(super) type Provider = Arc<Revocable<Box<dyn Callbacks>>>;
 
-pub(super) static HOST: Lazy<Arc<Heap>> =
-    Lazy::new(|| Heap::register(&mut HEAPS.lock(), b"host", Kind::Host));
-pub(super) static CUDA: Lazy<Arc<Heap>> =
-    Lazy::new(|| Heap::register(&mut HEAPS.lock(), b"cuda", Kind::Cuda));
 static HEAPS: Mutex<Vec<Weak<Heap>>> = Mutex::new(Vec::new());
 
 #[derive(PartialEq)]
-enum Kind {
+pub(super) enum HeapKind {
     Host,
     Cuda,
     Callbacks,
@@ -36,11 +29,11 @@ enum Kind {
 pub struct Heap {
     pub name: Vec<u8>,
     pub ledger: Ledger,
-    kind: Kind,
+    kind: HeapKind,
     /// Any of them can free what another allocated. The oldest is used.
     pub(super) providers: Mutex<Vec<Provider>>,
     /// Held to join or leave `providers`, so that exactly one leaves last.
-    pub(super) membership: Turn,
+    pub(super) membership: KeyLock,
 }
 
 /// Memory from a heap. Dropping it leaks.
@@ -61,20 +54,31 @@ impl Block {
 }
 
 impl Heap {
-    fn register(heaps: &mut Vec<Weak<Self>>, name: &[u8], kind: Kind) -> Arc<Self> {
+    fn register(heaps: &mut Vec<Weak<Self>>, name: &[u8], kind: HeapKind) -> Arc<Self> {
         let (ledger, providers) = Default::default();
-        let heap = Arc::new(Self { name: name.into(), ledger, kind, providers, membership: Turn::new() });
+        let heap =
+            Arc::new(Self { name: name.into(), ledger, kind, providers, membership: KeyLock::default() });
         heaps.retain(|heap| heap.strong_count() > 0);
         heaps.push(Arc::downgrade(&heap));
         heap
     }
 
+    pub(super) fn built_in(name: &[u8], kind: HeapKind) -> Arc<Self> {
+        Self::register(&mut HEAPS.lock(), name, kind)
+    }
+
+    /// What allocating from it involves.
+    pub(super) fn work(&self) -> Work {
+        if self.kind == HeapKind::Callbacks { Work::HostCallback } else { Work::Restartable }
+    }
+
     /// The heap for callbacks of this name. An empty name always gets a new one.
     pub(super) fn named(name: &[u8]) -> Arc<Self> {
         let mut heaps = HEAPS.lock();
-        let is_it = |heap: &Arc<Self>| heap.kind == Kind::Callbacks && !name.is_empty() && heap.name == name;
+        let is_it =
+            |heap: &Arc<Self>| heap.kind == HeapKind::Callbacks && !name.is_empty() && heap.name == name;
         let known = heaps.iter().filter_map(Weak::upgrade).find(is_it);
-        known.unwrap_or_else(|| Self::register(&mut heaps, name, Kind::Callbacks))
+        known.unwrap_or_else(|| Self::register(&mut heaps, name, HeapKind::Callbacks))
     }
 
     pub fn all() -> Vec<Arc<Self>> {
@@ -92,12 +96,17 @@ impl Heap {
         }
     }
 
-    pub(super) fn allocate(&self, device: u32, size: usize) -> Result<Block> {
+    pub(super) fn allocate(&self, device: u32, size: usize, memory_type: Option<u32>) -> Result<Block> {
+        ensure!(
+            memory_type.is_none() || self.kind == HeapKind::Callbacks,
+            InvalidArgument,
+            "the built-in allocators have no memory types"
+        );
         match self.kind {
-            Kind::Host => HostMemory::allocate(size).map(Block::Host),
-            Kind::Cuda => DeviceMemory::allocate(device, size).map(Block::Cuda),
-            Kind::Callbacks => {
-                let address = self.call(|callbacks| callbacks.allocate(device, size))?;
+            HeapKind::Host => HostMemory::allocate(size).map(Block::Host),
+            HeapKind::Cuda => DeviceMemory::allocate(device, size).map(Block::Cuda),
+            HeapKind::Callbacks => {
+                let address = self.call(|callbacks| callbacks.allocate(device, size, memory_type))?;
                 ensure!(
                     address != 0,
                     CallbackFailed,

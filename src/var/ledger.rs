@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {

@@ -4,17 +4,28 @@ use std::sync::Arc;
 
 use super::heap::Heap;
 use super::ledger::Ledger;
-use super::variable::{Fate, Variable};
+use super::variable::{Disposal, Variable, VariableInfo};
 use crate::error::{Error, Result, ensure, error};
-use crate::sync::{Enrolled, Key, OnceMap, Record, Roster};
+use crate::process::Uncancellable;
+use crate::sync::{Found, Key, LiveSet, Membership, OnceMap, StoredKey, Work};
 use crate::text::Quoted;
 
-static MANAGERS: Roster<State> = Roster::new();
+const MAX_NAME_SIZE: usize = 1 << 20;
+
+static MANAGERS: LiveSet<VariableTable> = LiveSet::new();
+
+pub fn managers() -> Vec<Arc<VariableTable>> {
+    MANAGERS.snapshot()
+}
 
 /// Dropping it frees its variables.
-pub struct Manager(Enrolled<State>);
+pub struct Manager {
+    table: Arc<VariableTable>,
+    _membership: Membership<VariableTable>,
+}
 
-pub struct State {
+pub struct VariableTable {
+    /// By device and name. A variable is marked ready once it is loaded.
     variables: OnceMap<Arc<Variable>>,
     pub heap: Arc<Heap>,
     pub ledger: Arc<Ledger>,
@@ -27,96 +38,83 @@ fn about(name: &[u8], device: u32) -> impl Fn(Error) -> Error {
 }
 
 /// Goes by device and then by name, carries on past failures, logs each and returns the first.
-fn dispose_all(mut variables: Vec<(impl AsRef<[u8]>, Arc<Variable>)>, fate: Fate) -> Result<()> {
-    variables.sort_unstable_by(|(a, x), (b, y)| (x.device, a.as_ref()).cmp(&(y.device, b.as_ref())));
+fn dispose_all(mut variables: Vec<(StoredKey, Arc<Variable>)>, disposal: Disposal) -> Result<()> {
+    variables.sort_unstable_by(|(a, x), (b, y)| (x.device, a).cmp(&(y.device, b)));
     let mut first = Ok(());
     for (name, variable) in variables {
-        let about = about(name.as_ref(), variable.device);
-        first = first.and(variable.dispose(fate).map_err(about).inspect_err(|error| crate::log::warn(error)));
+        let about = about(&name, variable.device);
+        first =
+            first.and(variable.dispose(disposal).map_err(about).inspect_err(|error| crate::log::warn(error)));
     }
     first
 }
 
+pub(super) fn finalize_all_on(heap: &Arc<Heap>) -> Result<()> {
+    let tables = managers().into_iter().filter(|table| Arc::ptr_eq(&table.heap, heap));
+    dispose_all(tables.flat_map(|table| table.variables.remove_all()).collect(), Disposal::Free)
+}
+
 impl Manager {
     pub fn new(heap: Arc<Heap>, session: Option<u64>) -> Self {
-        Self(MANAGERS.enrol(State { variables: OnceMap::new(), heap, ledger: Arc::default(), session }))
-    }
-
-    /// Looks at every live manager, under a lock.
-    pub fn survey<R>(look: impl FnMut(&State) -> R) -> Vec<R> {
-        MANAGERS.survey(look)
-    }
-
-    pub(super) fn finalize_all_on(heap: &Arc<Heap>) -> Result<()> {
-        let mut variables = Vec::new();
-        MANAGERS.survey(|state| {
-            if Arc::ptr_eq(&state.heap, heap) {
-                variables
-                    .extend(state.take_all().into_iter().map(|(name, variable)| (name.to_vec(), variable)));
-            }
-        });
-        dispose_all(variables, Fate::Freed)
+        let table =
+            Arc::new(VariableTable { variables: OnceMap::default(), heap, ledger: Arc::default(), session });
+        Self { _membership: MANAGERS.add(table.clone()), table }
     }
 }
 
 impl std::ops::Deref for Manager {
-    type Target = State;
+    type Target = VariableTable;
 
     #[inline]
-    fn deref(&self) -> &State {
-        &self.0
+    fn deref(&self) -> &VariableTable {
+        &self.table
     }
 }
 
 impl Drop for Manager {
     fn drop(&mut self) {
-        let _logged = self.finalize(Fate::Freed);
+        let _logged = self.finalize(Disposal::Free);
     }
 }
 
-impl State {
+impl VariableTable {
     /// The variable's address, or 0. Takes no lock.
-    pub fn address_of(&self, name: &[u8], device: u32) -> usize {
-        self.variables.peek(device, name).or_else(|| self.find(name, device)).map_or(0, Record::word)
-    }
-
-    /// A shortcut to [`Self::address_of`] that needs no loop and no call, for the names that GE generates:
-    /// a prefix, a SHA-256 in hexadecimal and an offset.
     #[inline(always)]
-    pub fn peek(&self, name: &[u8], device: u32) -> Option<usize> {
-        if name.len() / 16 == 4 { self.variables.peek(device, name).map(Record::word) } else { None }
+    pub fn address_of(&self, name: &[u8], device: u32) -> usize {
+        self.variables.find_exact(device, name).map_or(0, |Found { words: [address, _], .. }| address)
     }
 
-    fn find(&self, name: &[u8], device: u32) -> Option<&Record> {
-        self.variables.find(Key::exact(device, name), <[u8]>::eq)
+    /// Takes no lock.
+    pub fn is_loaded(&self, name: &[u8], device: u32) -> bool {
+        self.variables.find_exact(device, name).is_some_and(|found| found.ready)
     }
 
-    fn get_or(
+    /// Size 0 gives address 0 and stores nothing, as in GE. Takes no lock if the variable exists.
+    #[inline(always)]
+    pub fn get_or_create(
         &self,
         name: &[u8],
         device: u32,
         size: usize,
-        create: impl FnOnce() -> Result<Variable>,
-    ) -> Result<Arc<Variable>> {
-        let record = self.variables.record(Key::exact(device, name), <[u8]>::eq)?;
-        let variable = self.variables.get_or_create(record, || create().map(Arc::new))?;
-        ensure!(variable.size == size, Conflict, "it has {} bytes, but {size} were asked for", variable.size);
-        Ok(variable)
-    }
-
-    fn get_or_allocate(&self, name: &[u8], device: u32, size: usize) -> Result<Arc<Variable>> {
-        self.get_or(name, device, size, || Variable::allocate(&self.heap, &self.ledger, device, size))
-    }
-
-    /// Size 0 gives address 0 and stores nothing, as in GE.
-    pub fn get_or_create(&self, name: &[u8], device: u32, size: usize) -> Result<usize> {
-        if size == 0 {
-            return Ok(0);
+        memory_type: Option<u32>,
+    ) -> Result<usize> {
+        match self.variables.find_exact(device, name) {
+            _ if size == 0 => Ok(0),
+            Some(Found { words: [address, its_size], .. }) if its_size == size => Ok(address),
+            _ => self.create(name, device, size, memory_type),
         }
-        self.get_or_allocate(name, device, size).map(|variable| variable.address).map_err(about(name, device))
+    }
+
+    #[cold]
+    fn create(&self, name: &[u8], device: u32, size: usize, memory_type: Option<u32>) -> Result<usize> {
+        let _uncancellable = Uncancellable::begin();
+        let variable = self.get_or_allocate(name, device, size, memory_type);
+        variable.map(|variable| variable.address).map_err(about(name, device))
     }
 
     /// [`Self::get_or_create`], which succeeds only once some call's `load` has filled this very memory.
+    /// Takes no lock if one has.
+    #[inline(always)]
     pub fn get_or_load(
         &self,
         name: &[u8],
@@ -124,63 +122,96 @@ impl State {
         size: usize,
         load: impl FnOnce(usize) -> Result<()>,
     ) -> Result<usize> {
-        if size == 0 {
-            return Ok(0);
+        match self.variables.find_exact(device, name) {
+            Some(Found { words: [address, its_size], ready: true }) if its_size == size => Ok(address),
+            _ => self.load(name, device, size, load).map_err(about(name, device)),
         }
-        let loaded = self.get_or_allocate(name, device, size).and_then(|variable| {
-            variable.load_once(|| load(variable.address))?;
-            // `variable` keeps its memory, so no successor can have been given the same address.
-            ensure!(
-                self.address_of(name, device) == variable.address,
-                NotFound,
-                "it was released while it was being loaded"
-            );
-            Ok(variable.address)
-        });
-        loaded.map_err(about(name, device))
+    }
+
+    #[cold]
+    fn load(
+        &self,
+        name: &[u8],
+        device: u32,
+        size: usize,
+        load: impl FnOnce(usize) -> Result<()>,
+    ) -> Result<usize> {
+        let _uncancellable = Uncancellable::begin();
+        let key = Key::exact(device, name);
+        let variable = match size {
+            // Only adopted memory can be empty.
+            0 => self.variables.get(key).filter(|variable| variable.size == 0),
+            _ => Some(self.get_or_allocate(name, device, size, None)?),
+        };
+        let Some(variable) = variable else { return Ok(0) };
+        variable.load_once(|| load(variable.address))?;
+        let is_current = self.variables.mark_ready(key, |current| Arc::ptr_eq(current, &variable));
+        ensure!(is_current, NotFound, "it was released while it was being loaded");
+        Ok(variable.address)
+    }
+
+    fn get_or_allocate(
+        &self,
+        name: &[u8],
+        device: u32,
+        size: usize,
+        memory_type: Option<u32>,
+    ) -> Result<Arc<Variable>> {
+        let allocate = || Variable::allocate(&self.heap, &self.ledger, device, size, memory_type);
+        self.get_or_add(name, device, size, self.heap.work(), allocate)
+    }
+
+    fn get_or_add(
+        &self,
+        name: &[u8],
+        device: u32,
+        size: usize,
+        work: Work,
+        create: impl FnOnce() -> Result<Variable>,
+    ) -> Result<Arc<Variable>> {
+        let length = name.len();
+        ensure!(
+            length <= MAX_NAME_SIZE,
+            InvalidArgument,
+            "the key has {length} bytes; the limit is {MAX_NAME_SIZE}"
+        );
+        let variable =
+            self.variables.get_or_create(Key::exact(device, name), work, || create().map(Arc::new))?;
+        ensure!(variable.size == size, Conflict, "it has {} bytes, but {size} were asked for", variable.size);
+        Ok(variable)
     }
 
     /// Adopting the same memory again changes nothing.
     pub fn adopt(&self, name: &[u8], device: u32, address: usize, size: usize) -> Result<()> {
         let adopt = || {
-            ensure!(address != 0 && size != 0, InvalidArgument, "cannot adopt {size} bytes at {address:#x}");
-            let variable = self.get_or(name, device, size, || Ok(Variable::adopt(address, device, size)))?;
+            ensure!(address != 0, InvalidArgument, "addr is null");
+            let create = || Ok(Variable::adopt(address, device, size));
+            let variable = self.get_or_add(name, device, size, Work::Restartable, create)?;
             ensure!(
                 variable.address == address,
                 Conflict,
                 "it is at {:#x} already, not at {address:#x}",
                 variable.address
             );
-            ensure!(variable.is_adopted(), Conflict, "the memory at {address:#x} is the manager's own");
+            ensure!(variable.info().adopted, Conflict, "the memory at {address:#x} is the manager's own");
             Ok(())
         };
         adopt().map_err(about(name, device))
     }
 
     pub fn release(&self, name: &[u8], device: u32) -> Result<()> {
-        let record = self.find(name, device);
-        let variable = record.and_then(|record| self.variables.lock().take(record));
+        let variable = self.variables.remove(Key::exact(device, name));
         let variable = variable.ok_or_else(|| error!(NotFound, "there is no such variable"));
-        variable.and_then(|variable| variable.dispose(Fate::Freed)).map_err(about(name, device))
+        variable.and_then(|variable| variable.dispose(Disposal::Free)).map_err(about(name, device))
     }
 
     /// Removes every variable. The manager stays usable.
-    pub fn finalize(&self, fate: Fate) -> Result<()> {
-        dispose_all(self.take_all(), fate)
+    pub fn finalize(&self, disposal: Disposal) -> Result<()> {
+        dispose_all(self.variables.remove_all(), disposal)
     }
 
-    fn take_all(&self) -> Vec<(&[u8], Arc<Variable>)> {
-        let taken = self.variables.lock().take_all();
-        taken.into_iter().map(|(record, variable)| (record.key().bytes, variable)).collect()
-    }
-
-    /// The sum of `weight` over the names. Allocates nothing.
-    pub fn weigh(&self, weight: impl Fn(&[u8]) -> usize) -> usize {
-        self.variables.lock().iter().map(|(record, _)| weight(record.key().bytes)).sum()
-    }
-
-    /// Looks at each variable and its name, under a lock.
-    pub fn survey<'a, R>(&'a self, look: impl Fn(&'a [u8], &Variable) -> R) -> Vec<R> {
-        self.variables.lock().iter().map(|(record, variable)| look(record.key().bytes, variable)).collect()
+    /// Each variable's name and description at one moment. Keeps no memory of theirs alive.
+    pub fn variables(&self) -> Result<Vec<(StoredKey, VariableInfo)>> {
+        self.variables.snapshot(|name, variable| (name.clone(), variable.info()))
     }
 }

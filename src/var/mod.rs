@@ -11,5 +11,5 @@ mod variable;
 pub use allocator::Allocator;
 pub use heap::{Callbacks, Heap};
 pub use ledger::Usage;
-pub use manager::{Manager, State};
-pub use variable::Fate;
+pub use manager::{Manager, VariableTable, managers};
+pub use variable::{Disposal, VariableInfo};

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
-use parking_lot::Mutex;
 
 use super::heap::{Heap, Provider};
-use super::{Allocator, Fate, Manager};
+use super::{Allocator, Disposal, Manager};
 use crate::error::{Result, ensure, error};
+use crate::sync::Mutex;
 use crate::text::Quoted;
 
 static SESSIONS: Mutex<HashMap<u64, Session, FixedState>> =
@@ -42,10 +42,17 @@ impl Session {
 /// Finds or starts a session and changes it under the lock. With no allocator, any heap will do.
 fn open<R>(id: u64, allocator: Option<&Allocator>, change: impl FnOnce(&mut Session) -> R) -> Result<R> {
     let wanted = &allocator.unwrap_or_else(|| Allocator::host()).heap;
+    // Declared first, so that an unwanted manager is dropped after the lock.
+    let mut new = None;
     let mut sessions = SESSIONS.lock();
-    sessions.try_reserve(1)?;
+    if !sessions.contains_key(&id) {
+        drop(sessions); // a new manager takes a lock of its own
+        new = Some(Arc::new(Manager::new(wanted.clone(), Some(id))));
+        sessions = SESSIONS.lock();
+        sessions.try_reserve(1)?;
+    }
     let session = sessions.entry(id).or_insert_with(|| Session {
-        manager: Arc::new(Manager::new(wanted.clone(), Some(id))),
+        manager: new.take().expect("the session was missing before"),
         leases: 0,
         wrappers: Vec::new(),
     });
@@ -103,8 +110,8 @@ pub(super) fn drop_wrappers_of(library: &Provider) {
 }
 
 /// Ends the sessions, and returns the first failure to free.
-fn close(sessions: impl IntoIterator<Item = Session>, fate: Fate) -> Result<()> {
-    sessions.into_iter().map(|session| session.manager.finalize(fate)).fold(Ok(()), Result::and)
+fn close(sessions: impl IntoIterator<Item = Session>, disposal: Disposal) -> Result<()> {
+    sessions.into_iter().map(|session| session.manager.finalize(disposal)).fold(Ok(()), Result::and)
 }
 
 /// Ends the session if `is_over`, which runs under the lock, says so.
@@ -112,7 +119,7 @@ fn remove_if(id: u64, is_over: impl FnOnce(&mut Session) -> bool) -> Result<()> 
     let mut sessions = SESSIONS.lock();
     let removed = sessions.get_mut(&id).is_some_and(is_over).then(|| sessions.remove(&id));
     drop(sessions);
-    close(removed.flatten(), Fate::Freed)
+    close(removed.flatten(), Disposal::Free)
 }
 
 /// A leased session stays; its last lease ends it.
@@ -121,15 +128,15 @@ pub fn remove(id: u64) -> Result<()> {
 }
 
 /// Ends every session, leased or not.
-pub fn remove_all(fate: Fate) -> Result<()> {
+pub fn remove_all(disposal: Disposal) -> Result<()> {
     let sessions = std::mem::take(&mut *SESSIONS.lock());
-    close(sessions.into_values(), fate)
+    close(sessions.into_values(), disposal)
 }
 
 pub(super) fn remove_sessions_on(heap: &Arc<Heap>) -> Result<()> {
     let is_on_it = |_: &u64, session: &mut Session| Arc::ptr_eq(&session.manager.heap, heap);
     let removed: Vec<_> = SESSIONS.lock().extract_if(is_on_it).map(|(_, session)| session).collect();
-    close(removed, Fate::Freed)
+    close(removed, Disposal::Free)
 }
 
 /// Each session's id and number of leases, by id.

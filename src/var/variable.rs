@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::heap::{Block, Heap};
 use super::ledger::Ledger;
 use crate::error::Result;
-use crate::sync::{Published, Turn};
+use crate::sync::{KeyLock, Published, Work};
 
 /// What becomes of the memory of variables that are removed.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Fate {
-    Freed,
-    Abandoned,
+pub enum Disposal {
+    Free,
+    Abandon,
 }
 
 /// A running loader shares it, so its memory is not freed under the loader.
@@ -24,7 +24,16 @@ pub struct Variable {
     allocation: Option<Allocation>,
     loaded: AtomicBool,
     abandoned: AtomicBool,
-    loading: Turn,
+    loading: KeyLock,
+}
+
+/// What a listing shows of a variable.
+pub struct VariableInfo {
+    pub address: usize,
+    pub size: usize,
+    pub device: u32,
+    pub loaded: bool,
+    pub adopted: bool,
 }
 
 struct Allocation {
@@ -34,9 +43,15 @@ struct Allocation {
 }
 
 impl Variable {
-    pub(super) fn allocate(heap: &Arc<Heap>, ledger: &Arc<Ledger>, device: u32, size: usize) -> Result<Self> {
+    pub(super) fn allocate(
+        heap: &Arc<Heap>,
+        ledger: &Arc<Ledger>,
+        device: u32,
+        size: usize,
+        memory_type: Option<u32>,
+    ) -> Result<Self> {
         let block = heap
-            .allocate(device, size)
+            .allocate(device, size, memory_type)
             .map_err(|error| error.about(format_args!("cannot allocate {size} bytes")))?;
         heap.ledger.add(device, size);
         ledger.add(device, size);
@@ -47,21 +62,22 @@ impl Variable {
 
     pub(super) fn adopt(address: usize, device: u32, size: usize) -> Self {
         let (loaded, abandoned) = Default::default();
-        Self { address, size, device, allocation: None, loaded, abandoned, loading: Turn::new() }
+        Self { address, size, device, allocation: None, loaded, abandoned, loading: KeyLock::default() }
     }
 
-    pub fn is_adopted(&self) -> bool {
-        self.allocation.is_none()
+    pub fn info(&self) -> VariableInfo {
+        let Self { address, size, device, .. } = *self;
+        VariableInfo { address, size, device, loaded: self.is_loaded(), adopted: self.allocation.is_none() }
     }
 
-    pub fn is_loaded(&self) -> bool {
+    fn is_loaded(&self) -> bool {
         self.loaded.load(Ordering::Acquire)
     }
 
     /// Runs `load` unless a call has succeeded. Waits while another runs.
     pub(super) fn load_once(&self, load: impl FnOnce() -> Result<()>) -> Result<()> {
         if !self.is_loaded() {
-            let _turn = self.loading.take()?;
+            let _loading = self.loading.lock(Work::HostCallback)?;
             if !self.is_loaded() {
                 load()?;
                 self.loaded.store(true, Ordering::Release);
@@ -71,9 +87,9 @@ impl Variable {
     }
 
     /// Lets go of a variable that has left its manager. If a call still uses it, that call frees it.
-    pub(super) fn dispose(self: Arc<Self>, fate: Fate) -> Result<()> {
+    pub(super) fn dispose(self: Arc<Self>, disposal: Disposal) -> Result<()> {
         // The `Arc`'s count orders this before whichever thread drops the variable.
-        self.abandoned.store(fate == Fate::Abandoned, Ordering::Relaxed);
+        self.abandoned.store(disposal == Disposal::Abandon, Ordering::Relaxed);
         Arc::into_inner(self).map_or(Ok(()), |mut variable| variable.free())
     }
 
@@ -98,7 +114,7 @@ impl Drop for Variable {
 }
 
 impl Published for Arc<Variable> {
-    fn word(&self) -> usize {
-        self.address
+    fn words(&self) -> [usize; 2] {
+        [self.address, self.size]
     }
 }

@@ -6,24 +6,26 @@
 mod error;
 #[path = "../../src/process.rs"]
 mod process;
-#[path = "../../src/mcast/ranges.rs"]
+#[path = "../../src/pointers/ranges.rs"]
 mod ranges;
 
 #[path = "../../src/sync"]
 mod sync {
+    pub mod key_index;
+    pub mod key_lock;
+    pub mod key_words;
     pub mod monitor;
     pub mod once_map;
     #[path = "../../tests/loom/primitives.rs"]
     pub mod primitives;
+    pub mod record;
     pub mod revocable;
-    pub mod turn;
     pub mod word_table;
-    pub mod words;
 }
 
 mod once_map_models;
 mod ranges_models;
-mod turn_models;
+mod waiting_models;
 mod weakening;
 mod word_table_models;
 

@@ -1,13 +1,10 @@
-//! `src/sync/primitives.rs` on loom, with sizes so small that a few operations fill a structure.
+//! `src/sync/primitives.rs` on loom.
 
 use std::sync::atomic::Ordering;
 
-pub use loom::sync::{Condvar, MutexGuard};
+pub use loom::sync::MutexGuard;
 
 use crate::weakening::ordering;
-
-pub const FEWEST_BUCKETS: usize = 2;
-pub const MAX_RANGES: usize = 4;
 
 macro_rules! atomic {
     ($name:ident $(<$generic:ident>)?, $value:ty) => {
@@ -35,9 +32,18 @@ atomic!(AtomicUsize, usize);
 atomic!(AtomicU64, u64);
 atomic!(AtomicPtr<T>, *mut T);
 
-pub struct Mutex<T>(loom::sync::Mutex<T>);
+#[track_caller]
+pub fn fence(written: Ordering) {
+    match ordering(written) {
+        Ordering::Relaxed => {}
+        order => loom::sync::atomic::fence(order),
+    }
+}
 
-impl<T> Mutex<T> {
+#[derive(Default)]
+pub struct Mutex<T, const INNERMOST: bool = false>(loom::sync::Mutex<T>);
+
+impl<T, const INNERMOST: bool> Mutex<T, INNERMOST> {
     pub fn new(value: T) -> Self {
         Self(loom::sync::Mutex::new(value))
     }
@@ -47,8 +53,25 @@ impl<T> Mutex<T> {
     }
 }
 
-pub fn wait<'a, T>(condvar: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-    condvar.wait(guard).unwrap()
+pub struct Condvar(loom::sync::Condvar);
+
+impl Condvar {
+    pub fn new() -> Self {
+        Self(loom::sync::Condvar::new())
+    }
+
+    pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+        self.0.wait(guard).unwrap()
+    }
+
+    pub fn notify_all(&self) {
+        self.0.notify_all();
+    }
+}
+
+/// loom replays a model, so nothing in it may be random.
+pub fn random_words<const N: usize>() -> [usize; N] {
+    std::array::from_fn(|index| crate::sync::word_table::scatter(index + 1))
 }
 
 pub fn thread_id() -> usize {

@@ -1,5 +1,8 @@
-use crate::ranges::{Range, Ranges};
+use crate::ranges::Range;
 use crate::{Payload, bounded_model, model, race};
+
+/// So small that a few operations fill it.
+type Ranges = crate::ranges::Ranges<8>;
 
 const LOW: Range = Range { start: 10, size: 5, owner: 1 };
 const MIDDLE: Range = Range { start: 20, size: 8, owner: 2 };
@@ -7,7 +10,6 @@ const HIGH: Range = Range { start: 30, size: 20, owner: 3 };
 
 fn ranges(initial: &[Range]) -> Ranges {
     let ranges = Ranges::new();
-    ranges.find(0); // makes loom's lazy arrays now, since doing so later would order the threads
     initial.iter().for_each(|&range| ranges.insert(range).unwrap());
     ranges
 }
@@ -27,7 +29,7 @@ fn a_range_that_stays_is_found_whole_while_it_moves_in_the_arrays() {
 fn a_range_that_stays_is_found_while_those_around_it_come_and_go() {
     model(|| {
         let change = |ranges: &Ranges| {
-            ranges.remove(LOW.owner, |_| true);
+            ranges.remove(LOW.owner, 0..=usize::MAX);
             ranges.insert(HIGH).unwrap();
         };
         race(ranges(&[LOW, MIDDLE]), change, |ranges| assert_eq!(ranges.find(27), Some(MIDDLE)));
@@ -39,11 +41,11 @@ fn a_range_that_stays_is_found_while_the_holes_around_it_are_closed() {
     bounded_model(1, || {
         let passing = |start| Range { start, size: 1, owner: 4 };
         let ranges = ranges(&[LOW, MIDDLE, HIGH, passing(60)]);
-        ranges.remove(LOW.owner, |_| true);
+        ranges.remove(LOW.owner, 0..=usize::MAX);
         ranges.insert(passing(70)).unwrap();
-        ranges.remove(4, |_| true);
+        ranges.remove(4, 0..=usize::MAX);
         // That leaves one range in five slots, which is few enough.
-        let remove_high = |ranges: &Ranges| ranges.remove(HIGH.owner, |_| true);
+        let remove_high = |ranges: &Ranges| assert!(ranges.remove(HIGH.owner, 0..=usize::MAX));
         race(ranges, remove_high, |ranges| assert_eq!(ranges.find(27), Some(MIDDLE)));
     });
 }

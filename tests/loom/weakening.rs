@@ -50,7 +50,7 @@ fn unnoticed(file: &str, models: &str) -> Vec<String> {
 
 #[test]
 fn weakening_a_line_without_an_ordering_fails_no_model() {
-    assert!(!fails("src/mcast/ranges.rs", 1, "ranges_models::whoever"));
+    assert!(!fails("src/pointers/ranges.rs", 1, "ranges_models::whoever"));
 }
 
 #[test]
@@ -59,11 +59,11 @@ fn every_ordering_of_the_word_table_is_needed() {
 }
 
 #[test]
-fn every_ordering_of_the_once_map_is_needed() {
-    assert_eq!(unnoticed("src/sync/once_map.rs", "once_map_models"), [""; 0]);
+fn every_ordering_of_the_once_maps_records_is_needed() {
+    assert_eq!(unnoticed("src/sync/record.rs", "once_map_models"), [""; 0]);
 }
 
 #[test]
 fn every_ordering_of_the_ranges_is_needed() {
-    assert_eq!(unnoticed("src/mcast/ranges.rs", "ranges_models"), [""; 0]);
+    assert_eq!(unnoticed("src/pointers/ranges.rs", "ranges_models"), [""; 0]);
 }

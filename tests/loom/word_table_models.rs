@@ -5,7 +5,7 @@ type Table = WordTable<()>;
 
 /// Small keys all start in the first bucket, which holds three. Each key's value is ten times the key.
 fn table(room: usize, keys: &[usize]) -> Table {
-    let table = Table::new(());
+    let table = Table::new(2, ());
     table.lock().reserve(room).unwrap();
     keys.iter().for_each(|&key| insert(&table, key));
     table

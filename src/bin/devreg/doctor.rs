@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::io::Write;
 
 use devreg::cache::{Folder, Options};
-use devreg::cuda::{Driver, Nvrtc, Source};
+use devreg::cuda::Driver;
 use devreg::error;
+use devreg::jit::{Nvrtc, Source};
 use devreg::text::{Quoted, quoted_path};
 
 use crate::failure::Result;

@@ -1,0 +1,92 @@
+//! The exports that direct warnings to the host.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+
+use super::arguments::{Growable, null, optional_text, output, pointer, read_struct};
+use super::guard::{guard, guard_void};
+use super::handle::{Boxed, Opaque};
+use super::status::DevregStatus;
+use crate::log::Logger;
+use crate::sync::Mutex;
+
+/// Hears the process's warnings. A warning is one line about a fault that no call could return, such as a
+/// failed free in a destructor.
+pub struct DevregLogger;
+
+impl Opaque for DevregLogger {
+    type Target = Logger;
+}
+impl Boxed for DevregLogger {}
+
+/// Where a logger sends warnings.
+#[repr(C)]
+pub struct DevregLoggerOptions {
+    pub struct_size: usize,
+    /// Of loggers with one name, only the oldest is called. So each library of a host can have its own, and
+    /// be unloaded in any order, and the host's log gets each warning once. Default: no name.
+    pub name: *const c_char,
+    pub context: *mut c_void,
+    /// Required. It may run on any thread, on several at once. `message` is valid only during the call.
+    pub log: Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>,
+}
+
+// SAFETY: a size, then pointers.
+unsafe impl Growable for DevregLoggerOptions {}
+
+/// # Safety
+/// The function and its context stay valid until the logger is closed.
+unsafe fn open(
+    name: &[u8],
+    log: unsafe extern "C" fn(*mut c_void, *const c_char),
+    context: *mut c_void,
+) -> Logger {
+    let context = context.expose_provenance();
+    // SAFETY: the caller's promise.
+    Logger::new(name, Box::new(move |message| unsafe { log(pointer(context), message.as_ptr()) }))
+}
+
+/// Makes a logger, whose function devreg may call until `devreg_logger_destroy` returns. Any number of
+/// loggers can live at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn devreg_logger_create(
+    options: *const DevregLoggerOptions,
+    logger: *mut *mut DevregLogger,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        let logger = output(logger, "logger", null_mut())?;
+        let options = read_struct(options, "options")?;
+        let log = options.log.ok_or_else(|| null("options->log"))?;
+        let name = optional_text(options.name).map_or(&[][..], CStr::to_bytes);
+        *logger = DevregLogger::give(open(name, log, options.context));
+        Ok(())
+    })
+}
+
+/// Destroys the logger. Afterwards its function runs on no other thread, so its library can be unloaded.
+///
+/// Fails with `DEVREG_DEADLOCK`, and is destroyed all the same, if it cannot wait for that: the function is
+/// destroying a logger or an allocator that this thread is in a callback of.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn devreg_logger_destroy(logger: *mut DevregLogger) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { DevregLogger::take(logger) }.map_or(Ok(()), Logger::close))
+}
+
+/// Sets the process's one logger that needs no handle, or removes it if `log` is null. The previous one is
+/// destroyed as by `devreg_logger_destroy`. A library should use `devreg_logger_create`, which displaces none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn devreg_logger_set(
+    log: Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>,
+    context: *mut c_void,
+) {
+    static CURRENT: Mutex<Option<Logger>> = Mutex::new(None);
+    guard_void(|| {
+        // The name, which no C string can equal, keeps the old and the new from both hearing a warning.
+        // SAFETY: the function and its context stay valid until they are replaced.
+        let new = log.map(|log| unsafe { open(b"\0", log, context) });
+        let old = std::mem::replace(&mut *CURRENT.lock(), new);
+        old.map_or(Ok(()), Logger::close)
+    });
+}

@@ -1,0 +1,216 @@
+//! What a lock-free reader sees of one key: its words and two words of its value, under a version.
+//!
+//! A record is never freed while its index lives, but it is reused for other keys of its size class. So a
+//! reader may look at one that is being rewritten. Every field is atomic, and what a reader saw counts only
+//! if the version was the same before and after.
+
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::key_words::{self, KeyWords, leading_blocks};
+use super::primitives::{AtomicUsize, fence};
+use crate::error::Result;
+
+// The fields, as indexes of words. Those that a hit reads are next to the key.
+/// For writers only: the entry's position, or the next record of a free list.
+const OWNER_DATA: usize = 0;
+/// The address of the next older record with this hash, or 0.
+const NEXT: usize = 1;
+const HASH: usize = 2;
+const VERSION: usize = 3;
+const SHAPE: usize = 4;
+const VALUE: usize = 5;
+const LAST_BLOCK: usize = 7;
+const LEADING_BLOCKS: usize = 9;
+
+/// The low bits of a version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// No field means anything.
+    Free,
+    /// The key is valid, and has no value.
+    Empty,
+    Filled,
+    /// Filled, and the value's owner has marked it.
+    Ready,
+}
+
+/// Grows with every change of phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version(usize);
+
+impl Version {
+    #[inline(always)]
+    pub fn phase(self) -> Phase {
+        [Phase::Free, Phase::Empty, Phase::Filled, Phase::Ready][self.0 % 4]
+    }
+
+    fn next(self, phase: Phase) -> Self {
+        Self((self.0 | 3) + 1 + phase as usize)
+    }
+}
+
+/// A key's length and scope in one word. The length must fit 32 bits.
+#[inline(always)]
+pub fn shape(len: usize, scope: u32) -> usize {
+    len << 32 | scope as usize
+}
+
+/// A record of class `c` has room for `2^c` blocks, the last included.
+pub fn size_class(len: usize) -> usize {
+    (leading_blocks(len) + 1).next_power_of_two().ilog2() as usize
+}
+
+/// The memory of one free record.
+pub fn allocate(size_class: usize) -> Result<Vec<AtomicUsize>> {
+    let (mut words, count) = (Vec::new(), LAST_BLOCK + (2 << size_class));
+    words.try_reserve_exact(count)?;
+    words.resize_with(count, AtomicUsize::default);
+    Ok(words)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Record<'a>(NonNull<AtomicUsize>, PhantomData<&'a [AtomicUsize]>);
+
+impl<'a> Record<'a> {
+    /// # Safety
+    /// `address` is 0, or the exposed address of memory from [`allocate`] that lives for `'a`.
+    #[inline(always)]
+    pub unsafe fn at(address: usize) -> Option<Self> {
+        NonNull::new(std::ptr::with_exposed_provenance_mut(address)).map(|first| Self(first, PhantomData))
+    }
+
+    pub fn address(self) -> usize {
+        self.0.addr().get()
+    }
+
+    #[inline(always)]
+    fn field(self, index: usize) -> &'a AtomicUsize {
+        // SAFETY: every record has the fields before its leading blocks.
+        unsafe { &self.0.cast::<[AtomicUsize; LEADING_BLOCKS]>().as_ref()[index] }
+    }
+
+    #[inline(always)]
+    fn pair(self, index: usize) -> [usize; 2] {
+        [self.field(index).load(Relaxed), self.field(index + 1).load(Relaxed)]
+    }
+
+    fn set_pair(self, index: usize, words: [usize; 2]) {
+        self.field(index).store(words[0], Relaxed);
+        self.field(index + 1).store(words[1], Relaxed);
+    }
+
+    /// # Safety
+    /// A key of `len` bytes is of this record's size class, as is any that the record has ever had.
+    #[inline(always)]
+    unsafe fn leading(self, len: usize) -> &'a [[AtomicUsize; 2]] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.0.add(LEADING_BLOCKS).as_ptr().cast(), leading_blocks(len)) }
+    }
+
+    /// Begins a read.
+    #[inline(always)]
+    pub fn version(self) -> Version {
+        Version(self.field(VERSION).load(Acquire))
+    }
+
+    /// Ends a read: whether all that was loaded since [`Self::version`] belongs together.
+    #[inline(always)]
+    pub fn is_still(self, version: Version) -> bool {
+        fence(Acquire);
+        self.field(VERSION).load(Relaxed) == version.0
+    }
+
+    #[inline(always)]
+    pub fn has_key(self, shape: usize, key: &KeyWords<'_>) -> bool {
+        if self.field(SHAPE).load(Relaxed) != shape || shape >> 32 != key.len {
+            return false;
+        }
+        let last = self.pair(LAST_BLOCK);
+        let mut difference = (last[0] ^ key.last[0]) | (last[1] ^ key.last[1]);
+        // SAFETY: the record has had a key of this length.
+        for (stored, wanted) in unsafe { self.leading(key.len) }.iter().zip(key.leading()) {
+            difference |= (stored[0].load(Relaxed) ^ wanted[0]) | (stored[1].load(Relaxed) ^ wanted[1]);
+        }
+        difference == 0
+    }
+
+    pub fn copy_key<const N: usize>(self, bytes: &mut smallvec::SmallVec<[u8; N]>) {
+        let len = self.field(SHAPE).load(Relaxed) >> 32;
+        bytes.resize(len, 0);
+        // SAFETY: the record has had a key of this length.
+        let leading = unsafe { self.leading(len) }.as_flattened().iter().map(|word| word.load(Relaxed));
+        key_words::restore(bytes, leading, self.pair(LAST_BLOCK));
+    }
+
+    #[inline(always)]
+    pub fn value(self) -> [usize; 2] {
+        self.pair(VALUE)
+    }
+
+    #[inline(always)]
+    pub fn hash(self) -> usize {
+        self.field(HASH).load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn next(self) -> Option<Self> {
+        // SAFETY: writers link only records of one index, which all live equally long.
+        unsafe { Self::at(self.field(NEXT).load(Relaxed)) }
+    }
+}
+
+/// For the holder of the writers' lock.
+impl Record<'_> {
+    pub fn size_class(self) -> usize {
+        size_class(self.field(SHAPE).load(Relaxed) >> 32)
+    }
+
+    pub fn owner_data(self) -> usize {
+        self.field(OWNER_DATA).load(Relaxed)
+    }
+
+    pub fn set_owner_data(self, data: usize) {
+        self.field(OWNER_DATA).store(data, Relaxed);
+    }
+
+    pub fn set_next(self, next: Option<Self>) {
+        self.field(NEXT).store(next.map_or(0, Record::address), Relaxed);
+    }
+
+    pub fn set_phase(self, phase: Phase) {
+        let version = Version(self.field(VERSION).load(Relaxed)).next(phase);
+        self.field(VERSION).store(version.0, Release);
+    }
+
+    /// Whoever sees one of the stores that follow also sees that the version has changed.
+    fn begin_rewrite() {
+        fence(Release);
+    }
+
+    /// Takes a free record to [`Phase::Empty`].
+    ///
+    /// # Safety
+    /// The key is of this record's size class.
+    pub unsafe fn set_key(self, hash: usize, scope: u32, key: &KeyWords<'_>, next: Option<Self>) {
+        Self::begin_rewrite();
+        self.set_next(next);
+        self.field(HASH).store(hash, Relaxed);
+        self.field(SHAPE).store(shape(key.len, scope), Relaxed);
+        self.set_pair(LAST_BLOCK, key.last);
+        // SAFETY: the caller's promise.
+        let leading = unsafe { self.leading(key.len) }.as_flattened();
+        for (stored, word) in leading.iter().zip(key.leading().flatten()) {
+            stored.store(word, Relaxed);
+        }
+        self.set_phase(Phase::Empty);
+    }
+
+    /// Takes an empty record to [`Phase::Filled`].
+    pub fn set_value(self, value: [usize; 2]) {
+        Self::begin_rewrite();
+        self.set_pair(VALUE, value);
+        self.set_phase(Phase::Filled);
+    }
+}
