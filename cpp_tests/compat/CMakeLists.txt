@@ -15,9 +15,17 @@ foreach(visibility hidden default)
   target_compile_definitions(ge_dnnl_test PRIVATE "PLUGIN_${visibility}=\"$<TARGET_FILE:ge_plugin_${visibility}>\"")
 endforeach()
 
+add_library(dnnl_plugin MODULE dnnl_plugin.cpp)
+set_target_properties(dnnl_plugin PROPERTIES CXX_STANDARD 11 CXX_VISIBILITY_PRESET hidden)
+target_compile_options(dnnl_plugin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+target_link_libraries(dnnl_plugin PRIVATE host_dnnl)
+add_dependencies(ge_dnnl_test dnnl_plugin)
+target_compile_definitions(ge_dnnl_test PRIVATE "PLUGIN_dnnl=\"$<TARGET_FILE:dnnl_plugin>\"")
+
 add_executable(dnnl_without_exceptions dnnl_without_exceptions.cpp)
 set_target_properties(dnnl_without_exceptions PROPERTIES CXX_STANDARD 11)
 target_compile_options(dnnl_without_exceptions PRIVATE -fno-exceptions -Wundef)
+target_compile_definitions(dnnl_without_exceptions PRIVATE HOST_WITHOUT_WARNINGS)
 target_link_libraries(dnnl_without_exceptions PRIVATE host_dnnl)
 add_test(NAME ge_dnnl_test.Dnnl.WorksAsCxx11WithoutExceptions COMMAND dnnl_without_exceptions)
 

@@ -1,4 +1,6 @@
 #include "common/memory_map_manager.hpp"
+#include "plugin.h"
+#include "support/heap.h"
 #include "support/testing.h"
 
 namespace impl = dnnl::impl;
@@ -31,4 +33,37 @@ TEST(Dnnl, TakesWhateverConvertsToItsFunctionTypeAndPassesItsStatusOn) {
   EXPECT_EQ(unmap(), impl::status::invalid_arguments);
   manager.map(nullptr, nullptr, nullptr, {});
   EXPECT_THROW(unmap(), std::bad_function_call);
+}
+
+TEST(Dnnl, ADoubleMapReachesTheHostsLog) {
+  testing::internal::CaptureStdout();
+  Usm manager;
+  for (int twice = 0; twice < 2; ++twice) manager.map(nullptr, nullptr, nullptr, decline);
+  EXPECT_TRUE(support::mentions(testing::internal::GetCapturedStdout(), {"common,warning,devreg,", "map"}));
+}
+
+TEST(DnnlPlugin, AStaticDestructorCanUnmapAndUnloadingLeaksNothing) {
+  constexpr int kReloads = 100;
+  ptrdiff_t before = 0;
+  for (int round = -10; round < kReloads; ++round) {
+    if (round == 0) before = support::heap_in_use();
+    int late_status = -1;
+    const Plugin plugin(PLUGIN_dnnl);
+    plugin.call<void>("plugin_map", &late_status);
+    plugin.unload();
+    ASSERT_EQ(late_status, impl::status::success);
+  }
+  EXPECT_LT(support::heap_in_use() - before, kReloads * 16);
+}
+
+// At exit, another thread may still be using the manager.
+TEST(DnnlPlugin, OpenMappingsAreDroppedAtUnloadButNotAtExit) {
+  const auto map_then = [](void (*leave)(const Plugin&)) {
+    const Plugin plugin(PLUGIN_dnnl);
+    plugin.call<void>("plugin_map_for_good", +[](void*) { std::_Exit(7); });
+    leave(plugin);
+    std::exit(0);
+  };
+  EXPECT_EXIT(map_then([](const Plugin& plugin) { plugin.unload(); }), testing::ExitedWithCode(7), "");
+  EXPECT_EXIT(map_then([](const Plugin&) {}), testing::ExitedWithCode(0), "");
 }

@@ -1,6 +1,5 @@
-#include <dlfcn.h>
-
 #include "device.h"
+#include "plugin.h"
 #include "runtime/om2/om2_var_manager.h"
 #include "support/testing.h"
 
@@ -9,24 +8,9 @@ using gert::Om2VarManagerPool;
 
 namespace {
 
-class Plugin {
- public:
-  explicit Plugin(const char* path) : path_(path), handle_(dlopen(path, RTLD_NOW | RTLD_LOCAL)) {
-    if (!handle_) throw std::runtime_error(dlerror());
-  }
-
-  void* weight(uint64_t session, const char* key) const {
-    return reinterpret_cast<void* (*)(uint64_t, const char*)>(dlsym(handle_, "plugin_weight"))(session, key);
-  }
-
-  void unload() const {
-    dlclose(handle_);
-    ASSERT_EQ(dlopen(path_, RTLD_NOW | RTLD_NOLOAD), nullptr) << "the plugin's code is still there";
-  }
-
- private:
-  const char* path_;
-  void* handle_;
+struct GePlugin : Plugin {
+  using Plugin::Plugin;
+  void* weight(uint64_t session, const char* key) const { return call<void*>("plugin_weight", session, key); }
 };
 
 }  // namespace
@@ -81,7 +65,7 @@ TEST(Ge, LeasesAndAbandonWorkThroughThePool) {
 TEST(GePlugins, TwoSeeOnePoolAndEitherMayBeUnloadedFirst) {
   if (devreg::dump_state().find("ge.om2") != std::string::npos) GTEST_SKIP() << "needs a process of its own";
   for (const auto& [a, b] : {std::pair{PLUGIN_hidden, PLUGIN_default}, {PLUGIN_default, PLUGIN_hidden}}) {
-    const Plugin first(a), second(b);
+    const GePlugin first(a), second(b);
     void* const shared = first.weight(1, "shared");
     EXPECT_EQ(second.weight(1, "shared"), shared);
     first.unload();
@@ -96,4 +80,23 @@ TEST(GePlugins, TwoSeeOnePoolAndEitherMayBeUnloadedFirst) {
     devreg::pool::destroy();
   }
   EXPECT_EQ(Device::Get().bad_frees, 0u);
+}
+
+TEST(GePlugins, AFailedFreeIsLoggedOnceWhicheverOfThemRemain) {
+  Device& device = Device::Get();
+  const GePlugin first(PLUGIN_hidden), second(PLUGIN_default);
+  const auto expect_one_line = [&] {
+    second.weight(1, "%s%n");
+    device.log_lines = 0;
+    device.free_result = 507899;
+    (void)Om2VarManagerPool_RemoveManager(1);
+    device.free_result = 0;
+    EXPECT_EQ(device.log_lines, 1u);
+    EXPECT_TRUE(mentions(device.last_log, {"507899"}));
+  };
+  first.weight(2, "w");
+  expect_one_line();
+  first.unload();
+  expect_one_line();
+  second.unload();
 }

@@ -131,3 +131,15 @@ TEST_F(Trtllm, ARegistrysEntrySurvivesBeingMovedFromAndRefusesAssignment) {
   EXPECT_EQ(registry.getCubin(key(1))->getSerializationSize(), 12u);
   EXPECT_EQ(taken.getSerializationSize(), 12u);
 }
+
+TEST_F(Trtllm, AWarningReachesTheHostsLog) {
+  testing::internal::CaptureStderr();
+  {
+    CubinObj cubin = engine.compile();
+    cubin.initialize();
+    cuda_double::fail("cuLibraryUnload", CUDA_ERROR_UNKNOWN);
+  }
+  EXPECT_TRUE(mentions(testing::internal::GetCapturedStderr(),
+                       {"[TensorRT-LLM][WARNING] [devreg]", "cuLibraryUnload"}));
+  allow_leaks();
+}

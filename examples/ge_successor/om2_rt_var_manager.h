@@ -1,44 +1,47 @@
-// The shape of GE 9.2's Om2RTVarManager, which renamed the class and added to it, delegating to devreg.
-// That tree has no om2_var_manager.h any more: copy devreg's in beside this file.
+// A stand-in for the header of GE's Om2RTVarManager after the manual's edit. It has the names that the edit
+// uses, and none of GE's format conversion.
 #pragma once
 
-#include "runtime/om2/om2_var_manager.h"
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "common/ge_common/ge_types.h"
 
 namespace gert {
 
+struct RTVarEntry {
+  std::string var_key;
+  uint64_t logic_addr = 0, size = 0;
+  uint32_t memory_type = 0;
+  void* extern_dev_addr = nullptr;
+  std::vector<uint8_t> init_data;
+};
+
+// All of it is public here, for the tests.
 class Om2RTVarManager {
  public:
-  explicit Om2RTVarManager(const uint64_t session_id)
-      : lease_(Om2VarManagerPool::Instance().Lease(session_id)),
-        vars_(Om2VarManagerPool::Instance().GetManager(session_id)) {}
+  Om2RTVarManager();
+  ~Om2RTVarManager();
 
-  // The three methods that it kept.
-  ge::Status GetOrCreateVarAddr(const std::string& key, const uint32_t device_id, const size_t size,
-                                void*& addr) {
-    return vars_->GetOrCreateVarAddr(key, device_id, size, addr);
-  }
-  bool TryGetVarAddr(const std::string& key, const uint32_t device_id, void*& addr) const {
-    return vars_->TryGetVarAddr(key, device_id, addr);
-  }
-  void Finalize() noexcept { vars_->Finalize(); }
+  ge::Status GetVarDevAddr(const RTVarEntry& entry, uint32_t device_id, void*& dev_addr);
+  ge::Status GetOrCreateVarAddr(const std::string& key, uint32_t device_id, size_t size, void*& addr);
+  bool TryGetVarAddr(const std::string& key, uint32_t device_id, void*& addr) const;
+  void Finalize() noexcept;
 
-  // Its additions need no table or lock of their own: one variable in the caller's memory, and one upload.
-  ge::Status SetExternalVar(const std::string& key, const uint32_t device_id, const size_t size,
-                            void* const addr) {
-    return Om2LogFailure([&] { vars_->Devreg().adopt_var(key, device_id, size, addr); });
-  }
+  struct Store;
+  std::unique_ptr<Store> store_;
+  ge::Status PlaceVar(const RTVarEntry& entry, uint32_t device_id, void*& addr);
+  bool IsLoaded(const RTVarEntry& entry, uint32_t device_id) const;
+  ge::Status CopyVarFromDevice(const RTVarEntry& entry, uint32_t device_id, std::vector<uint8_t>& bytes);
+  ge::Status CopyVarToDevice(const RTVarEntry& entry, uint32_t device_id, const std::vector<uint8_t>& bytes);
 
-  template <typename Copy>
-  ge::Status CommitVarData(const std::string& key, const uint32_t device_id, const size_t size,
-                           Copy copy_to_device) {
-    void* addr = nullptr;
-    return vars_->GetOrLoadVarAddr(
-        key, device_id, size, [&](void* to) { return copy_to_device(to, size); }, addr);
-  }
-
- private:
-  devreg::Lease lease_;  // unloading one model leaves the session to the others
-  Om2VarManagerPtr vars_;
+  uint64_t logic_var_base_ = 1 << 20;
+  void* external_var_addr_ = nullptr;
+  uint64_t external_var_size_ = 0;
+  mutable std::recursive_mutex mutex_;
 };
 
 }  // namespace gert

@@ -1,13 +1,17 @@
 // devreg's replacement for oneDNN's src/common/memory_map_manager.hpp.
 // SPDX-License-Identifier: Apache-2.0
 
+#ifndef __linux__
+#error "devreg runs only on Linux: for this platform, restore memory_map_manager.hpp with 'devreg-swap undo'"
 // oneDNN renamed the guard in 3.9.
-#if !defined(MEMORY_MAP_MANAGER_HPP) && !defined(COMMON_MEMORY_MAP_MANAGER_HPP)
+#elif !defined(MEMORY_MAP_MANAGER_HPP) && !defined(COMMON_MEMORY_MAP_MANAGER_HPP)
 #define MEMORY_MAP_MANAGER_HPP
 #define COMMON_MEMORY_MAP_MANAGER_HPP
 
+#include <cstdio>
 #include <functional>
 
+#include <devreg/compat/per_library.hpp>
 #include <devreg/mapping.hpp>
 
 // Callers may rely on the original including these.
@@ -17,23 +21,39 @@
 #include "common/c_types_map.hpp"
 #include "common/nstl.hpp"
 #include "common/utils.hpp"
+#if __has_include("common/verbose.hpp")
+#include "common/verbose.hpp"
+#endif
 
 namespace dnnl {
 namespace impl {
+
+struct DEVREG_PER_LIBRARY devreg_log_t{static const char * name(){return "oneDNN";
+}
+
+static void warn(const char* message) {
+#if defined(VWARN)
+  VWARN(common, devreg, "%s", message);
+#elif defined(VERROR)  // before 3.7, oneDNN has no warnings
+  VERROR(common, devreg, "%s", message);
+#else
+  std::fprintf(stderr, "devreg: %s\n", message);
+#endif
+}
+};  // namespace dnnl
 
 // The parameters only tell instances apart, and may be incomplete types.
 template <typename key_type, typename tag_type = void>
 struct memory_map_manager_t {
   using unmap_func_type = std::function<status_t(stream_t*, void*)>;
 
-  memory_map_manager_t() = default;
+  DEVREG_PER_LIBRARY memory_map_manager_t() { ::devreg::compat::HostLogger<devreg_log_t>::start(); }
   memory_map_manager_t(const memory_map_manager_t&) = delete;
   memory_map_manager_t& operator=(const memory_map_manager_t&) = delete;
 
-  // Never destroyed, so that a static object's destructor can still unmap.
-  static memory_map_manager_t& instance() {
-    static memory_map_manager_t* const manager = new memory_map_manager_t;
-    return *manager;
+  // Not a plain static, so that a static object's destructor can still unmap.
+  DEVREG_PER_LIBRARY static memory_map_manager_t& instance() {
+    return ::devreg::compat::PerLibrary<memory_map_manager_t>::get();
   }
 
   status_t map(const memory_storage_t* mem_storage, stream_t* stream, void* mapped_ptr,

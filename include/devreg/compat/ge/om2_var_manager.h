@@ -1,6 +1,8 @@
 // devreg's replacement for GE's runtime/om2/om2_var_manager.h. Remove om2_var_manager.cc from the build.
 // SPDX-License-Identifier: Apache-2.0
-#ifndef AIR_RUNTIME_OM2_VAR_MANAGER_H_
+#ifndef __linux__
+#error "devreg runs only on Linux: for this platform, restore om2_var_manager.h with 'devreg-swap undo'"
+#elif !defined(AIR_RUNTIME_OM2_VAR_MANAGER_H_)
 #define AIR_RUNTIME_OM2_VAR_MANAGER_H_
 
 #include <cxxabi.h>
@@ -9,6 +11,7 @@
 #include <memory>
 #include <string>
 
+#include <devreg/compat/per_library.hpp>
 #include <devreg/var.hpp>
 
 // Callers may rely on the original including these.
@@ -27,15 +30,21 @@
 #include "runtime/mem.h"
 #endif
 
-extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
-
 namespace gert {
 // Keeps these symbols apart from the original's, should a build still contain it.
 inline namespace devreg_compat {
 
+// Under a name of its own: after any static with a destructor, g++ has declared __dso_handle itself.
+extern DEVREG_PER_LIBRARY void* om2_this_library __asm__("__dso_handle");
+
+struct DEVREG_PER_LIBRARY Om2Log{static const char * name(){return "GE";
+}  // namespace devreg_compat
+static void warn(const char* message) { GELOGW("[OM2][Var] %s", message); }
+};  // namespace gert
+
 // This shared object's allocator. It is destroyed at exit or unload, as the original's pool is, so that
 // libdevreg keeps no pointer into code that is gone.
-class __attribute__((visibility("hidden"))) Om2Allocator {
+class DEVREG_PER_LIBRARY Om2Allocator {
  public:
   static const DevregAllocator* Get() {
     const DevregAllocator* const allocator = current_.load(std::memory_order_acquire);
@@ -45,11 +54,14 @@ class __attribute__((visibility("hidden"))) Om2Allocator {
  private:
   // Runs again if a later static destructor needs an allocator.
   static const DevregAllocator* Open() {
+    ::devreg::compat::HostLogger<Om2Log>::start();
     auto options = ::devreg::detail::sized<DevregAllocatorOptions>();
     options.name = "ge.om2";
     options.allocate = [](void*, uint32_t, size_t size, void** addr) noexcept {
-      return ::devreg::detail::Detour().run(
-          [&] { return static_cast<int32_t>(Om2Malloc(addr, size, RT_MEMORY_HBM, 0)); });
+      return Allocate(size, RT_MEMORY_HBM, addr);
+    };
+    options.allocate_typed = [](void*, uint32_t, size_t size, uint32_t memory_type, void** addr) noexcept {
+      return Allocate(size, memory_type, addr);
     };
     options.deallocate = [](void*, uint32_t, void* addr, size_t) noexcept {
       return ::devreg::detail::Detour().run([&] { return static_cast<int32_t>(aclrtFree(addr)); });
@@ -62,8 +74,13 @@ class __attribute__((visibility("hidden"))) Om2Allocator {
       return earlier;
     }
     // Not std::atexit, which sanitizers do not run at unload.
-    (void)abi::__cxa_atexit(&Close, nullptr, &__dso_handle);
+    (void)abi::__cxa_atexit(&Close, nullptr, &om2_this_library);
     return mine;
+  }
+
+  static int32_t Allocate(size_t size, uint32_t memory_type, void** addr) noexcept {
+    return ::devreg::detail::Detour().run(
+        [&] { return static_cast<int32_t>(Om2Malloc(addr, size, memory_type, 0)); });
   }
 
   static void Close(void*) { (void)devreg_allocator_destroy(current_.exchange(nullptr)); }
@@ -102,6 +119,23 @@ class Om2VarManager {
 
   void Finalize() noexcept { (void)Om2VarManager_Finalize(manager_.handle()); }
 
+  // Not in the original: `memory_type`, such as RT_MEMORY_DDR, goes to Om2Malloc.
+  ge::Status GetOrCreateVarAddr(const std::string& key, const uint32_t device_id, const size_t size,
+                                const uint32_t memory_type, void*& addr) {
+    addr = nullptr;
+    return Om2LogFailure([&] { addr = manager_.get_or_create(key, device_id, size, memory_type); });
+  }
+
+  // Not in the original: makes the caller's memory a variable, which Finalize does not free.
+  ge::Status AdoptVar(const std::string& key, const uint32_t device_id, const size_t size, void* const addr) {
+    return Om2LogFailure([&] { manager_.adopt_var(key, device_id, size, addr); });
+  }
+
+  // Not in the original: whether GetOrLoadVarAddr has filled the variable.
+  bool IsVarLoaded(const std::string& key, const uint32_t device_id) const {
+    return manager_.is_loaded(key, device_id);
+  }
+
   // Not in the original: succeeds only once `load(void* addr)` has returned ge::SUCCESS for this memory,
   // in this call or another. If `load` fails, its status is returned.
   template <typename Load>
@@ -139,7 +173,7 @@ class Om2VarManagerPool {
   Om2VarManagerPool& operator=(const Om2VarManagerPool&) = delete;
 
   // Hidden, so that a wrapper's code and its allocator always come from the same shared object.
-  __attribute__((visibility("hidden"))) Om2VarManagerPtr GetManager(const uint64_t session_id) {
+  DEVREG_PER_LIBRARY Om2VarManagerPtr GetManager(const uint64_t session_id) {
     static constexpr DevregWrapperType kSharedPtr = {&CreateWrapper, &ShareWrapper, &DestroyWrapper};
     Om2VarManagerPtr manager;
     (void)Om2LogFailure([&] {
@@ -162,8 +196,7 @@ class Om2VarManagerPool {
  private:
   Om2VarManagerPool() = default;
 
-  __attribute__((visibility("hidden"))) static int32_t CreateWrapper(DevregVarManager* handle,
-                                                                     void** wrapper) noexcept {
+  DEVREG_PER_LIBRARY static int32_t CreateWrapper(DevregVarManager* handle, void** wrapper) noexcept {
     auto manager = ::devreg::VarManager::adopt(handle);
     return ::devreg::detail::Detour().run([&] {
       *wrapper = new Om2VarManagerPtr(std::make_shared<Om2VarManager>(std::move(manager)));
@@ -171,11 +204,11 @@ class Om2VarManagerPool {
     });
   }
 
-  __attribute__((visibility("hidden"))) static void ShareWrapper(void* wrapper, void* out) noexcept {
+  DEVREG_PER_LIBRARY static void ShareWrapper(void* wrapper, void* out) noexcept {
     *static_cast<Om2VarManagerPtr*>(out) = *static_cast<const Om2VarManagerPtr*>(wrapper);
   }
 
-  __attribute__((visibility("hidden"))) static void DestroyWrapper(void* wrapper) noexcept {
+  DEVREG_PER_LIBRARY static void DestroyWrapper(void* wrapper) noexcept {
     delete static_cast<Om2VarManagerPtr*>(wrapper);
   }
 };

@@ -1,15 +1,20 @@
 // devreg's replacement for TensorRT-LLM's decoderXQAImplJIT/cubinObj.h. Remove cubinObj.cpp from the build.
 // SPDX-License-Identifier: Apache-2.0
 #pragma once
+#ifndef __linux__
+#error "devreg runs only on Linux: for this platform, restore cubinObj.h with 'devreg-swap undo'"
+#else
 
 #include <cuda_runtime_api.h>
 
+#include <cstdio>
 #include <string>
 #include <type_traits>
 #if __cplusplus >= 202002L && __has_include(<source_location>)
 #include <source_location>
 #endif
 
+#include <devreg/compat/per_library.hpp>
 #include <devreg/cubin.hpp>
 
 #include "tensorrt_llm/common/cudaDriverWrapper.h"
@@ -17,6 +22,9 @@
 #include "tensorrt_llm/common/tllmException.h"
 #if __has_include("tensorrt_llm/common/config.h")
 #include "tensorrt_llm/common/config.h"
+#endif
+#if __has_include("tensorrt_llm/common/logger.h")
+#include "tensorrt_llm/common/logger.h"
 #endif
 #if __has_include("tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h")
 #include "tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h"
@@ -62,6 +70,21 @@ auto translated(Call call) {
   }
 }
 
+struct DEVREG_PER_LIBRARY Log{static char const * name(){return "TensorRT-LLM";
+}  // namespace devreg_detail
+
+static void warn(char const* message) {
+#ifdef TLLM_LOG_WARNING
+  TLLM_LOG_WARNING("[devreg] %s", message);
+#else
+  std::fprintf(stderr, "devreg: %s\n", message);
+#endif
+}
+};  // namespace jit
+
+// Sends devreg's warnings to the host's log from now on.
+DEVREG_PER_LIBRARY inline void logWarnings() { ::devreg::compat::HostLogger<Log>::start(); }
+
 // Versions without PDL lack the host's function. Where it exists, it beats this template.
 namespace pdl {
 using namespace common;
@@ -74,7 +97,7 @@ bool getEnvEnablePDL() {
 using namespace absent;
 }  // namespace pdl
 
-}  // namespace devreg_detail
+}  // namespace kernels
 
 // A copy shares the image, and the loaded library if there is one.
 class CubinObj {
@@ -97,6 +120,7 @@ class CubinObj {
   }
 
   void initialize() {
+    devreg_detail::logWarnings();
     devreg_detail::translated([&] { mCubin.initialize(); });
   }
 
@@ -127,3 +151,5 @@ class CubinObj {
 }  // namespace jit
 }  // namespace kernels
 DEVREG_TRTLLM_END
+
+#endif  // __linux__

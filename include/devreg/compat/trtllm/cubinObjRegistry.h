@@ -1,6 +1,9 @@
 // devreg's replacement for TensorRT-LLM's decoderXQAImplJIT/cubinObjRegistry.h. Replace cubinObj.h with it.
 // SPDX-License-Identifier: Apache-2.0
 #pragma once
+#ifndef __linux__
+#include "cubinObj.h"  // which says so, once
+#else
 
 #include <functional>
 #include <memory>
@@ -114,7 +117,7 @@ struct KeyFunctions {
 
 }  // namespace devreg_detail
 
-template <typename Key, class Hash = std::hash<Key>>
+template <typename Key, class Hash = std::hash<Key> >
 class CubinObjRegistryTemplate {
  public:
   CubinObjRegistryTemplate()
@@ -154,7 +157,7 @@ class CubinObjRegistryTemplate {
     auto const* const cubin =
         devreg_detail::withBytes(key, [&](::devreg::ByteView bytes) { return mRegistry.find(bytes); });
     static_assert(sizeof(CubinObj) == sizeof *cubin && std::is_standard_layout_v<CubinObj>);
-    return reinterpret_cast<CubinObj*>(const_cast<::devreg::Cubin*>(cubin));
+    return reinterpret_cast<CubinObj*>(const_cast< ::devreg::Cubin*>(cubin));
   }
 
   // From the interface of version 0.10, whose cubins are always loaded.
@@ -185,6 +188,7 @@ class CubinObjRegistryTemplate {
 
   template <class Construct>
   static ::devreg::CubinRegistry make(Construct construct) {
+    devreg_detail::logWarnings();
     auto keyType = ::devreg::detail::sized<DevregKeyType>();
     keyType.hash = &Functions::hash;
     keyType.equal = &Functions::equal;
@@ -210,3 +214,5 @@ using CubinObjRegistry = CubinObjRegistryTemplate<CubinObjKey, CubinObjHasher>;
 
 }  // namespace kernels::jit
 DEVREG_TRTLLM_END
+
+#endif  // __linux__
