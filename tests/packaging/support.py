@@ -133,7 +133,6 @@ def host_tree(host: str) -> Path:
     include_root = {"trtllm": "cpp", "ge": ".", "dnnl": "src"}[host]
     shutil.copytree(ROOT / "cpp_tests/support/hosts" / host, tree / include_root, dirs_exist_ok=True)
     shutil.copytree(HERE / "hosts" / host, tree, dirs_exist_ok=True)
-    shutil.copy(HERE / "hosts/CMakeLists.txt", tree)
     return tree
 
 

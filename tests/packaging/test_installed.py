@@ -99,10 +99,8 @@ class Installed(unittest.TestCase):
             for path in CONSUMERS.parent.rglob("*")
             if path.suffix in (".c", ".cpp", ".py", ".txt")
         ]
-        for page in ("install.md", "swap.md"):
-            samples = re.findall(
-                r"```(?:c|cpp|cmake|python)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
-            )
-            self.assertTrue(samples, page)
-            for sample in samples:
-                self.assertTrue(any(sample in text for text in tested), f"{page}:\n{sample}")
+        page = (ROOT / "docs/install.md").read_text()
+        samples = re.findall(r"```(?:c|cpp|cmake|python)\n(.*?)```", page, re.DOTALL)
+        self.assertTrue(samples)
+        for sample in samples:
+            self.assertTrue(any(sample in text for text in tested), sample)

@@ -5,7 +5,8 @@
 
 #include "common/c_types_map.hpp"
 
-namespace dnnl::impl {
+namespace dnnl {
+namespace impl {
 template <typename tag>
 struct memory_map_manager_t {
   struct entry_t {
@@ -23,4 +24,5 @@ struct memory_map_manager_t {
 
   std::map<void*, entry_t> entries;
 };
-}  // namespace dnnl::impl
+}  // namespace impl
+}  // namespace dnnl

@@ -1,7 +1,8 @@
+#include "common/ge_common/debug/ge_log.h"
 // Finds the header beside it, whatever the include path says.
 #include "om2_var_manager.h"
 
-bool Load() {
+extern "C" __attribute__((visibility("default"))) int host_run() {
   void* addr = nullptr;
-  return gert::Om2VarManager().GetOrCreateVarAddr("weight", 0, 64, addr) == ge::SUCCESS && addr;
+  return gert::Om2VarManager().GetOrCreateVarAddr("weight", 0, 64, addr) != ge::SUCCESS || !addr;
 }

@@ -1,6 +1,6 @@
 #include "common/memory_map_manager.hpp"
 
-int main() {
+extern "C" __attribute__((visibility("default"))) int host_run() {
   using namespace dnnl::impl;
   int unmaps = 0;
   const auto* const storage = reinterpret_cast<memory_storage_t*>(&unmaps);

@@ -1,7 +1,7 @@
 #include "tensorrt_llm/common/mcastDevMemUtils.h"
 #include "tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplJIT/cubinObjRegistry.h"
 
-int main() {
+extern "C" int host_run() {
   using namespace tensorrt_llm;
   int compiles = 0;
   kernels::jit::CompileEngine engine([&] { return std::to_string(++compiles); });

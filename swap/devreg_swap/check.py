@@ -1,0 +1,69 @@
+"""`devreg-swap check`. A folder or a wheel is judged as something shipped: it must bring its own libdevreg."""
+
+from __future__ import annotations
+
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import evidence, loading
+from .binary import Binary, is_binary
+from .output import Refusal, say
+
+
+@dataclass
+class Tally:
+    keep_mcast: bool
+    users: int = 0
+    faults: int = 0
+
+    def judge(self, file: Path, label: Path, shipped_in: Path | None) -> None:
+        binary = Binary(file)
+        if binary.is_libdevreg:
+            return
+        faults = list(evidence.faults(binary, self.keep_mcast))
+        calls_devreg = evidence.calls_devreg(binary)
+        if calls_devreg:
+            self.users += 1
+            say(f"{label}: calls devreg")
+
+        fault = caution = None
+        if not shipped_in:
+            fault, caution = loading.fault_here(binary), loading.caution(binary)
+        elif binary.needs_libdevreg or (calls_devreg and file.suffix != ".o"):
+            fault = loading.fault_when_shipped(binary, shipped_in)
+        if fault:
+            faults.append(fault)
+        elif caution:
+            say(f"{label}: {caution}")
+
+        for fault in faults:
+            say(f"{label}: {fault}")
+        self.faults += len(faults)
+
+    def judge_shipment(self, root: Path, label: Path) -> None:
+        for file in sorted(root.rglob("*")):
+            if file.is_file() and not file.is_symlink() and is_binary(file):
+                self.judge(file, label / file.relative_to(root), root)
+
+
+def check(paths: list[Path], keep_mcast: bool) -> None:
+    tally = Tally(keep_mcast)
+    for path in paths:
+        if path.is_dir():
+            tally.judge_shipment(path.resolve(), path)
+        elif path.suffix in (".whl", ".zip"):
+            with tempfile.TemporaryDirectory() as folder:
+                try:
+                    with zipfile.ZipFile(path) as wheel:
+                        wheel.extractall(folder)
+                except zipfile.BadZipFile as error:
+                    raise Refusal(f"cannot unpack {path}: {error}") from None
+                tally.judge_shipment(Path(folder).resolve(), path)
+        else:
+            tally.judge(path, path, None)
+    if tally.faults:
+        raise Refusal("these files do not show a complete swap")
+    if not tally.users:
+        raise Refusal("none of these files calls devreg")

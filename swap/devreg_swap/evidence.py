@@ -1,0 +1,66 @@
+"""How a binary shows that it holds an original, or that it calls devreg."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Iterator
+
+from .binary import Binary
+
+MCAST_FUNCTION = r"tensorrt_llm::(\w+::)?common::(register|unregister|find)McastDevMemBuffer\("
+DEVREG_FUNCTION = r"(CubinObj(Registry)?|Om2VarManager(Pool)?|memory_map_manager)_"
+
+
+@dataclass(frozen=True)
+class Original:
+    name: str
+    # A pattern over `nm --demangle`.
+    symbol: str | None = None
+    # Constants from its error paths, which survive stripping and inlining.
+    constants: tuple[bytes, ...] = ()
+
+
+MCAST = Original("mcastDevMemUtils", f" [Tt] {MCAST_FUNCTION}")
+ORIGINALS = (
+    # The swapped classes are in gert::devreg_compat.
+    Original(
+        "om2_var_manager", r"gert::Om2VarManager(Pool)?\b", (b"[OM2][Alloc][Var]", b"[OM2][Check][Var]")
+    ),
+    Original("om2_rt_var_manager", constants=(b"[OM2][Var][Legacy]",)),
+    # The swapped CubinObj is all inline, so it is never a strong (T) or an undefined (U) symbol.
+    Original("cubinObj", r" [TU] tensorrt_llm::(\w+::)?kernels::jit::CubinObj::", (b"cubinObj.cpp\0",)),
+    Original("cubinObjRegistry", constants=(b"cubinObjRegistry.h\0",)),
+    Original("memory_map_manager", r"dnnl::impl::memory_map_manager_t<.*>::entry_t"),
+    MCAST,
+)
+
+
+def calls_devreg(binary: Binary) -> bool:
+    return bool(
+        re.search(f" U {DEVREG_FUNCTION}", binary.symbols)
+        or (binary.needs_libdevreg and re.search(f" U {MCAST_FUNCTION}", binary.symbols))
+    )
+
+
+def trace_of(original: Original, binary: Binary) -> str | None:
+    found = re.search(original.symbol, binary.symbols) if original.symbol else None
+    if found:
+        start = binary.symbols.rfind("\n", 0, found.start()) + 1
+        return binary.symbols[start : start + 220].partition("\n")[0][19:]
+    for constant in original.constants:
+        if binary.has_constant(constant):
+            return "the text " + constant.rstrip(b"\0").decode()
+    return None
+
+
+def faults(binary: Binary, keep_mcast: bool) -> Iterator[str]:
+    if not keep_mcast and re.search(r"common::registerMcastDevMemBuffer\(.*shared_ptr", binary.symbols):
+        yield "passes multicast owners as shared_ptr; devreg's C++ names would corrupt its memory"
+    for original in ORIGINALS:
+        trace = None if keep_mcast and original is MCAST else trace_of(original, binary)
+        if trace:
+            yield f"uses the original {original.name}: {trace}"
+    # oneDNN's original has no constants, but the names of its callers' classes stay, for RTTI.
+    if binary.is_stripped and not calls_devreg(binary) and binary.has_constant(b"usm_memory_storage_tE\0"):
+        yield "uses the original memory_map_manager: it has oneDNN's USM storage, and does not call devreg"

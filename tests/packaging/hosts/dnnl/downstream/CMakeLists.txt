@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(downstream CXX)
+find_package(dnnl CONFIG REQUIRED)
+add_executable(app main.cpp)
+target_link_libraries(app PRIVATE DNNL::dnnl)

@@ -1,0 +1,1 @@
+add_library(dnnl_common OBJECT version.cpp)

@@ -1,0 +1,1 @@
+int dnnl_version() { return 3; }

@@ -1,0 +1,1 @@
+add_library(dnnl_xpu OBJECT storage.cpp)

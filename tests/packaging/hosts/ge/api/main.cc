@@ -1,0 +1,3 @@
+extern "C" int host_run();
+
+int main() { return host_run(); }

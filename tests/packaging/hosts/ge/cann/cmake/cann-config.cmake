@@ -1,0 +1,1 @@
+# Stands for the packages that GE finds in the CANN toolkit.

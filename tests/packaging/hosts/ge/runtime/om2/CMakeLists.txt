@@ -1,0 +1,3 @@
+file(GLOB sources *.cc)
+add_library(om2_executor SHARED ${sources})
+target_link_libraries(om2_executor PRIVATE acl_rt)

@@ -1,0 +1,2 @@
+add_executable(ut_libge_distinct_load_utest loader_test.cc)
+target_link_libraries(ut_libge_distinct_load_utest om2_executor acl_rt)

@@ -1,0 +1,1 @@
+add_library(common_src OBJECT mcastDevMemUtils.cpp)

@@ -1,0 +1,141 @@
+"""`devreg-swap apply`, on stand-ins for the three hosts' trees."""
+
+import re
+import shutil
+import sys
+
+from support import ROOT, host_tree, moved_prefix, run
+from swap_support import (
+    DNNL_HEADER,
+    GE_HEADER,
+    GE_SOURCE,
+    MCAST,
+    SHARED_OWNER,
+    SwapTest,
+    append,
+    contents,
+    replace,
+    shared_prefix,
+    swap,
+)
+
+
+class Versions(SwapTest):
+    def test_comments_white_space_and_line_endings_do_not_count(self) -> None:
+        tree = host_tree("ge")
+        text = (tree / GE_SOURCE).read_text().replace("addr = this;", "addr/* it's \" */=\\\n\tthis ; // {")
+        (tree / GE_SOURCE).write_bytes(
+            b"\xef\xbb\xbf// \xff\r\n" + text.replace("\n", "\r\n").encode().strip()
+        )
+        self.assertIn(f"swapped {GE_SOURCE}", swap("apply", tree))
+
+    def test_every_change_to_the_code_counts(self) -> None:
+        for old, new in (
+            ('"original"', '"original "'),
+            ('"original"', '"original/**/"'),
+            ("addr = this;", "// \\\n addr = this;"),
+            ("size == 0", "size = = 0"),
+            ("#include <cstdio>\n\n", "#include <cstdio> "),
+        ):
+            tree = host_tree("ge")
+            replace(tree / GE_SOURCE, old, new)
+            self.refuses("apply", tree, "om2_var_manager.cc is not a version that devreg knows")
+
+    def test_a_fork_is_told_what_differs_and_can_force_the_swap(self) -> None:
+        tree = host_tree("dnnl")
+        replace(
+            tree / DNNL_HEADER, "  std::map<void*", "  bool is_mapped() const;  // \x1b[2J\n  std::map<void*"
+        )
+        replace(tree / DNNL_HEADER, "    entries[ptr] = {run};\n", "")
+        before = contents(tree)
+        added = r"added: bool is_mapped() const;  // \x1b[2J"
+        self.refuses("apply", tree, "Against the stand-in", added, "statement(s) removed", "--force")
+        self.assertIn(added, swap("apply", "--force", tree))
+        swap("undo", tree)
+        self.assertEqual(contents(tree), before)
+
+    def test_a_ge_beta_is_told_that_the_header_would_not_compile(self) -> None:
+        tree = host_tree("ge")
+        append(tree / GE_SOURCE, "int rtMalloc();\n")
+        (tree / "runtime/om2/om2_malloc_helper.h").unlink()
+        self.refuses("apply", tree, "rtMalloc", "lacks runtime/om2/om2_malloc_helper.h")
+
+    def test_the_shipped_table_does_not_know_the_stand_ins(self) -> None:
+        for command in (moved_prefix() / "bin/devreg-swap", ROOT / "cmake/devreg-swap.sh"):
+            self.assertIn("Against oneDNN 3", run(command, "apply", host_tree("dnnl"), status=1))
+
+
+class Trees(SwapTest):
+    def test_an_unknown_tree(self) -> None:
+        self.refuses("apply", host_tree("ge") / "runtime", "not the top folder")
+
+    def test_a_missing_file(self) -> None:
+        tree = host_tree("ge")
+        (tree / GE_SOURCE).unlink()
+        self.refuses("apply --force", tree, "om2_var_manager.cc is missing")
+
+    def test_a_tensorrt_llm_from_before_multicast(self) -> None:
+        tree = host_tree("trtllm")
+        (tree / f"{MCAST}.cpp").unlink()
+        self.assertNotIn("mcast", swap("apply", tree))
+
+    def test_a_ge_with_the_successor_class_once_it_is_edited(self) -> None:
+        tree = host_tree("ge")
+        (tree / GE_HEADER).rename(tree / "runtime/om2/om2_rt_var_manager.h")
+        (tree / GE_SOURCE).unlink()
+        self.refuses("apply --force", tree, "Om2RTVarManager", "hosts/ge.md")
+        shutil.copy(
+            ROOT / "examples/ge_successor/om2_rt_var_manager.cpp", tree / "runtime/om2/om2_rt_var_manager.cc"
+        )
+        before = contents(tree)
+        self.assertIn(f"added {GE_HEADER}", swap("apply", tree))
+        swap("undo", tree)
+        self.assertEqual(contents(tree), before)
+
+    def test_a_second_swap(self) -> None:
+        tree = host_tree("dnnl")
+        swap("apply", tree)
+        self.refuses("apply", tree, "swapped already")
+
+    def test_a_header_that_was_swapped_by_hand(self) -> None:
+        tree = host_tree("ge")
+        shutil.copy(shared_prefix() / "include/devreg/compat/ge/om2_var_manager.h", tree / GE_HEADER)
+        self.refuses("apply --force", tree, "devreg's already")
+
+    def test_shared_ptr_owners_unless_multicast_is_kept(self) -> None:
+        tree = host_tree("trtllm")
+        (tree / f"{MCAST}.h").write_text(SHARED_OWNER)
+        self.refuses("apply --force", tree, "-DDEVREG_MANGLED_ALIASES=OFF")
+        original = (tree / f"{MCAST}.cpp").read_bytes()
+        self.assertIn("cubinObj.cpp", swap("apply", "--keep-mcast", tree))
+        self.assertEqual((tree / f"{MCAST}.cpp").read_bytes(), original)
+
+    def test_bad_usage_has_a_status_of_its_own(self) -> None:
+        for words in ([], ["apply"], ["check"], ["undo", "a", "b"], ["apply", "--with", "nothing", "."]):
+            self.assertIn("usage", swap(*words, status=2))
+        self.assertIn("usage", swap("help"))
+
+
+class BuildFiles(SwapTest):
+    def test_an_unknown_build_is_left_alone_and_the_lines_are_printed(self) -> None:
+        tree = host_tree("trtllm")
+        replace(
+            tree / "cpp/tensorrt_llm/CMakeLists.txt", "add_subdirectory(common)", "# add_subdirectory(common)"
+        )
+        output = swap("apply", tree)
+        self.assertNotIn("edited", output)
+        for text in ("swapped", "find_package(devreg", "In setup.py, after"):
+            self.assertIn(text, output)
+
+    def test_one_unknown_build_file_does_not_stop_the_others(self) -> None:
+        tree = host_tree("trtllm")
+        (tree / "setup.py").unlink()
+        output = swap("apply", tree)
+        self.assertIn("edited scripts/build_wheel.py", output)
+        self.assertEqual(re.findall(r"^In (\S+),", output, re.MULTILINE), ["setup.py"])
+
+    def test_the_manual_shows_the_lines_that_are_inserted(self) -> None:
+        listing = "from devreg_swap.hosts import *\nfor h in HOSTS:\n for e in h.build_edits: print(e.extra or e.lines)"
+        manual = "".join(page.read_text() for page in (ROOT / "docs/hosts").glob("*.md"))
+        for line in run(sys.executable, "-c", listing, cwd=shared_prefix() / "share/devreg").splitlines():
+            self.assertIn(line.strip().replace("FIND_DEVREG", "find_package(devreg CONFIG REQUIRED)"), manual)
