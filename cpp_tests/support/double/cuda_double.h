@@ -32,6 +32,9 @@ struct Device {
   int max_shared_bytes = 227 * 1024;  // the opt-in limit per block
   size_t memory_bytes = size_t{1} << 30;
   bool multicast = true;
+  bool rdma = true;    // its memory can be made fit for GPUDirect RDMA
+  bool fabric = true;  // it knows fabric handles, whether or not there is an IMEX channel
+  int peer_group = 0;  // it reaches the memory of the devices with the same number, on any host
 };
 
 struct Config {
