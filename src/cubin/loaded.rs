@@ -3,8 +3,8 @@
 use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::cuda::{Device, Kernel, Launch, Library};
-use crate::error::{Result, ensure, error};
+use crate::cuda::{Device, IMAGE_FAULTS, Kernel, Launch, Library};
+use crate::error::{Error, Kind, Result, ensure, error};
 use crate::image::Image;
 use crate::text::Quoted;
 
@@ -28,6 +28,18 @@ impl Default for Symbols {
             kernel_type: c"kernelType".into(),
         }
     }
+}
+
+impl Symbols {
+    /// The kernel's name if it is a template's instance, which a compiler makes only when asked.
+    pub fn name_expression(&self) -> Option<&CStr> {
+        self.kernel.as_bytes().trim_ascii_end().ends_with(b">").then_some(&self.kernel)
+    }
+}
+
+/// Whether a load failed because of the image, and not because of the machine's state.
+pub fn is_image_fault(error: &Error) -> bool {
+    error.kind() == Kind::BadData || (error.kind() == Kind::Driver && IMAGE_FAULTS.contains(&error.code()))
 }
 
 pub struct Loaded {

@@ -11,7 +11,7 @@ pub mod wire;
 
 pub use compiler::Stats;
 pub use key::KeyType;
-pub use loaded::Symbols;
+pub use loaded::{Symbols, is_image_fault};
 pub use object::Cubin;
 pub use registry::{CubinInfo, CubinTable, Registry, registries};
 pub use settings::Settings;

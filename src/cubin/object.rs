@@ -5,10 +5,12 @@ use std::sync::{Arc, Weak};
 use once_cell::sync::OnceCell;
 
 use super::image_bytes::ImageBytes;
-use super::loaded::{Loaded, Symbols};
+use super::loaded::{Loaded, Symbols, is_image_fault};
 use crate::cuda::Launch;
 use crate::error::{Result, error};
 use crate::sync::{KeyLock, Published, Work};
+
+type FaultHook = Arc<dyn Fn() + Send + Sync>;
 
 #[repr(C)]
 pub struct Cubin {
@@ -20,18 +22,20 @@ pub struct Cubin {
     /// `None` for the defaults, which spares copies a shared counter.
     symbols: Option<Arc<Symbols>>,
     loading: KeyLock,
+    on_image_fault: Option<FaultHook>,
 }
 
 impl Cubin {
     /// Copies `image`, which is not looked at before [`Self::initialize`].
     pub fn new(image: &[u8], symbols: Option<Arc<Symbols>>) -> Result<Arc<Self>> {
-        Ok(Self::assemble(ImageBytes::copy(image)?, symbols, OnceCell::new()))
+        Ok(Self::assemble(ImageBytes::copy(image)?, symbols, OnceCell::new(), None))
     }
 
     fn assemble(
         image: ImageBytes,
         symbols: Option<Arc<Symbols>>,
         loaded: OnceCell<Arc<Loaded>>,
+        on_image_fault: Option<FaultHook>,
     ) -> Arc<Self> {
         Arc::new_cyclic(|this: &Weak<Self>| Self {
             address: this.as_ptr().expose_provenance(),
@@ -39,6 +43,7 @@ impl Cubin {
             image,
             symbols,
             loading: KeyLock::default(),
+            on_image_fault,
         })
     }
 
@@ -49,7 +54,13 @@ impl Cubin {
 
     pub(super) fn duplicate_with(&self, symbols: &Option<Arc<Symbols>>) -> Arc<Self> {
         let loaded = if self.symbols == *symbols { self.loaded.clone() } else { OnceCell::new() };
-        Self::assemble(self.image.clone(), symbols.clone(), loaded)
+        Self::assemble(self.image.clone(), symbols.clone(), loaded, self.on_image_fault.clone())
+    }
+
+    /// A duplicate that calls `hook`, under no lock, when the image makes [`Self::initialize`] fail.
+    /// Its own duplicates do so too.
+    pub fn on_image_fault(&self, hook: FaultHook) -> Arc<Self> {
+        Self::assemble(self.image.clone(), self.symbols.clone(), self.loaded.clone(), Some(hook))
     }
 
     pub fn image(&self) -> &[u8] {
@@ -63,6 +74,14 @@ impl Cubin {
 
     /// Loads the image unless that has been done. A failure leaves nothing behind.
     pub fn initialize(&self) -> Result<()> {
+        self.load_once().inspect_err(|error| {
+            if let Some(hook) = self.on_image_fault.as_ref().filter(|_| is_image_fault(error)) {
+                hook();
+            }
+        })
+    }
+
+    fn load_once(&self) -> Result<()> {
         if self.loaded().is_none() {
             let _loading = self.loading.lock(Work::Restartable)?;
             if self.loaded().is_none() {

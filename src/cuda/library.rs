@@ -5,13 +5,25 @@ use std::ptr::{self, null_mut};
 
 use cudarc::driver::sys::{
     CUfunction_attribute, CUkernel, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchAttributeValue,
-    CUlaunchConfig, CUlibrary, CUstream, CUstream_flags,
+    CUlaunchConfig, CUlibrary, CUresult, CUstream, CUstream_flags,
 };
 
 use super::context::{PrimaryContext, RelaxedCapture};
 use super::{Device, Driver};
 use crate::error::{Result, ensure};
 use crate::image::Image;
+
+/// The codes with which the driver blames an image.
+pub const IMAGE_FAULTS: [c_int; 8] = [
+    CUresult::CUDA_ERROR_INVALID_IMAGE as c_int,
+    CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU as c_int,
+    CUresult::CUDA_ERROR_INVALID_PTX as c_int,
+    CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION as c_int,
+    CUresult::CUDA_ERROR_INVALID_SOURCE as c_int,
+    CUresult::CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND as c_int,
+    CUresult::CUDA_ERROR_SHARED_OBJECT_INIT_FAILED as c_int,
+    CUresult::CUDA_ERROR_NOT_FOUND as c_int,
+];
 
 pub struct Library {
     driver: &'static Driver,

@@ -12,7 +12,7 @@ pub use context::Device;
 pub use description::Description;
 pub use driver::Driver;
 pub(crate) use gpu::Gpu;
-pub use library::{Kernel, Launch, Library};
+pub use library::{IMAGE_FAULTS, Kernel, Launch, Library};
 pub use memory::DeviceMemory;
 pub(crate) use memory::PointerTable;
 pub(crate) use virtual_memory::{Binding, Handle, Mapping, Reservation, SYSTEM_NOT_READY, Sharing};

@@ -35,6 +35,11 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// Whether the bytes start as a cubin, a fatbin or PTX does, whole or not.
+    pub fn is_known_kind(bytes: &[u8]) -> bool {
+        bytes.starts_with(&object::elf::ELFMAG) || bytes.starts_with(&fatbin::MAGIC) || ptx::looks_like(bytes)
+    }
+
     pub fn format(&self) -> &'static str {
         match self {
             Self::Cubin(_) => "cubin",
