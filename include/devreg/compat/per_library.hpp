@@ -66,28 +66,30 @@ __attribute__((destructor(101))) static void after_static_destructors() {
 
 // This shared object's one T. It is made on first use, and works from any static destructor.
 template <class T>
-class DEVREG_PER_LIBRARY
-PerLibrary{public : static T & get(){T* const object = slot().load(std::memory_order_acquire);
-return object ? *object : create();
-}  // namespace compat
+class DEVREG_PER_LIBRARY PerLibrary {
+ public:
+  static T& get() {
+    T* const object = slot().load(std::memory_order_acquire);
+    return object ? *object : create();
+  }
 
-private:
-static std::atomic<T*>& slot() noexcept {
-  static std::atomic<T*> object;
-  return object;
-}
+ private:
+  static std::atomic<T*>& slot() noexcept {
+    static std::atomic<T*> object;
+    return object;
+  }
 
-__attribute__((noinline)) static T& create() {
-  std::unique_ptr<T> mine(new T);
-  T* earlier = nullptr;
-  if (!slot().compare_exchange_strong(earlier, mine.get())) return *earlier;
-  static AtUnload::Task task = {&destroy, nullptr};
-  AtUnload::add(task);
-  return *mine.release();
-}
+  __attribute__((noinline)) static T& create() {
+    std::unique_ptr<T> mine(new T);
+    T* earlier = nullptr;
+    if (!slot().compare_exchange_strong(earlier, mine.get())) return *earlier;
+    static AtUnload::Task task = {&destroy, nullptr};
+    AtUnload::add(task);
+    return *mine.release();
+  }
 
-static void destroy() { delete slot().exchange(nullptr); }
-};  // namespace devreg
+  static void destroy() { delete slot().exchange(nullptr); }
+};
 
 // Sends devreg's warnings to `Log::warn(const char*)`. Of a host's shared objects, which all give the same
 // `Log::name()`, only one is called.

@@ -28,19 +28,19 @@
 namespace dnnl {
 namespace impl {
 
-struct DEVREG_PER_LIBRARY devreg_log_t{static const char * name(){return "oneDNN";
-}
+struct DEVREG_PER_LIBRARY devreg_log_t {
+  static const char* name() { return "oneDNN"; }
 
-static void warn(const char* message) {
+  static void warn(const char* message) {
 #if defined(VWARN)
-  VWARN(common, devreg, "%s", message);
+    VWARN(common, devreg, "%s", message);
 #elif defined(VERROR)  // before 3.7, oneDNN has no warnings
-  VERROR(common, devreg, "%s", message);
+    VERROR(common, devreg, "%s", message);
 #else
-  std::fprintf(stderr, "devreg: %s\n", message);
+    std::fprintf(stderr, "devreg: %s\n", message);
 #endif
-}
-};  // namespace dnnl
+  }
+};
 
 // The parameters only tell instances apart, and may be incomplete types.
 template <typename key_type, typename tag_type = void>

@@ -37,10 +37,10 @@ inline namespace devreg_compat {
 // Under a name of its own: after any static with a destructor, g++ has declared __dso_handle itself.
 extern DEVREG_PER_LIBRARY void* om2_this_library __asm__("__dso_handle");
 
-struct DEVREG_PER_LIBRARY Om2Log{static const char * name(){return "GE";
-}  // namespace devreg_compat
-static void warn(const char* message) { GELOGW("[OM2][Var] %s", message); }
-};  // namespace gert
+struct DEVREG_PER_LIBRARY Om2Log {
+  static const char* name() { return "GE"; }
+  static void warn(const char* message) { GELOGW("[OM2][Var] %s", message); }
+};
 
 // This shared object's allocator. It is destroyed at exit or unload, as the original's pool is, so that
 // libdevreg keeps no pointer into code that is gone.

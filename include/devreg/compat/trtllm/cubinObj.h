@@ -70,17 +70,17 @@ auto translated(Call call) {
   }
 }
 
-struct DEVREG_PER_LIBRARY Log{static char const * name(){return "TensorRT-LLM";
-}  // namespace devreg_detail
+struct DEVREG_PER_LIBRARY Log {
+  static char const* name() { return "TensorRT-LLM"; }
 
-static void warn(char const* message) {
+  static void warn(char const* message) {
 #ifdef TLLM_LOG_WARNING
-  TLLM_LOG_WARNING("[devreg] %s", message);
+    TLLM_LOG_WARNING("[devreg] %s", message);
 #else
-  std::fprintf(stderr, "devreg: %s\n", message);
+    std::fprintf(stderr, "devreg: %s\n", message);
 #endif
-}
-};  // namespace jit
+  }
+};
 
 // Sends devreg's warnings to the host's log from now on.
 DEVREG_PER_LIBRARY inline void logWarnings() { ::devreg::compat::HostLogger<Log>::start(); }
@@ -97,7 +97,7 @@ bool getEnvEnablePDL() {
 using namespace absent;
 }  // namespace pdl
 
-}  // namespace kernels
+}  // namespace devreg_detail
 
 // A copy shares the image, and the loaded library if there is one.
 class CubinObj {
