@@ -2,8 +2,11 @@ file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER sources EXCLUDE REGEX reopen_test.cpp$)
 devreg_add_suite(hostile_test SOURCES ${sources}
   LIBRARIES cuda_double ENVIRONMENT "DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>")
-set_target_properties(hostile_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(hostile_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 ENABLE_EXPORTS ON)
+add_library(constructor_plugin MODULE constructor_plugin.cpp)
+add_dependencies(hostile_test constructor_plugin)
 target_compile_definitions(hostile_test PRIVATE EXPORTS="${PROJECT_SOURCE_DIR}/tests/exports.txt"
+                                                CONSTRUCTOR_PLUGIN="$<TARGET_FILE:constructor_plugin>"
                                                 MANGLED_ALIASES=$<BOOL:${DEVREG_MANGLED_ALIASES}>)
 
 # Not linked with the library, so that it can close the last reference.

@@ -15,21 +15,42 @@ class MemoryCap : public testing::Test {
 #endif
   }
 
-  // In a child that may grow by `room` bytes, `call` must say that memory ran out, and all else must work.
-  static void expect_refusal(size_t room, const Hook& call) {
+  // Runs `call` in a child that may grow by `room` bytes. Whatever it does, all else must work afterwards.
+  static void under_cap(size_t room, const Hook& call) {
     in_child([&] {
       size_t pages = 0;
       std::ifstream("/proc/self/statm") >> pages;
       const rlim_t cap = pages * sysconf(_SC_PAGESIZE) + room;
       const rlimit limit{cap, cap};
       ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
-      EXPECT_TRUE(support::throws(call, DEVREG_OUT_OF_MEMORY, {"memory"}));
+      call();
       devreg::CubinRegistry registry;
       registry.insert("key", devreg::Cubin("image"));
       EXPECT_NE(registry.find("key"), nullptr);
     });
   }
+
+  static void expect_refusal(size_t room, const Hook& call) {
+    under_cap(room, [&] { EXPECT_TRUE(support::throws(call, DEVREG_OUT_OF_MEMORY, {"memory"})); });
+  }
+
+  // `call` checks its own result. It may be refused instead, but must not take the process down.
+  static void expect_result_or_refusal(size_t room, const Hook& call) {
+    under_cap(room, [&] {
+      try {
+        call();
+      } catch (const devreg::Error& error) {
+        EXPECT_EQ(error.status(), DEVREG_OUT_OF_MEMORY) << error.what();
+      }
+    });
+  }
 };
+
+size_t state_size() {
+  devreg::Bytes json;
+  devreg::check(devreg_state_dump(json.out()));
+  return json.size();
+}
 
 void append_word(std::string& blob, size_t value) {
   const auto word = static_cast<uint32_t>(value);
@@ -64,18 +85,28 @@ TEST_F(MemoryCap, AHugeImageOrVariableIsAnError) {
 }
 
 // Memory then runs out in the middle of many small allocations, wherever the cap is.
-TEST_F(MemoryCap, AHugeNumberOfEntriesOrOfKeyBytesIsAnError) {
-  for (const auto& [entries, key_size] : {std::pair<size_t, size_t>{100000, 4}, {30000, 1000}}) {
+TEST_F(MemoryCap, AHugeNumberOfEntriesOrOfKeyBytesGivesTheWholeResultOrAnError) {
+  for (const auto& [entries, key_size] : {std::pair<size_t, size_t>{50000, 4}, {10000, 1000}}) {
     const std::string blob = blob_of(entries, key_size, 0);
     const auto registry = devreg::CubinRegistry::deserialize(blob);
-    for (size_t room = 4 * kMiB; room <= 28 * kMiB; room += 4 * kMiB) {
+    const size_t whole_state = state_size();
+    const auto expect_whole = [&](const devreg::CubinRegistry& copy) {
+      EXPECT_EQ(copy.serialized_size(), blob.size());
+    };
+    for (size_t room = 2 * kMiB; room <= 64 * kMiB; room += room / 2) {
       SCOPED_TRACE(std::to_string(entries) + " entries, " + std::to_string(room / kMiB) + " MiB");
-      expect_refusal(room, [&] { devreg::CubinRegistry::deserialize(blob); });
-      expect_refusal(room, [&] { registry.clone(); });
-      expect_refusal(room, [&] { devreg::CubinRegistry().merge(registry); });
-      expect_refusal(room, [&] { devreg::dump_state(); });
+      expect_result_or_refusal(room, [&] { expect_whole(devreg::CubinRegistry::deserialize(blob)); });
+      expect_result_or_refusal(room, [&] { expect_whole(registry.clone()); });
+      expect_result_or_refusal(room, [&] { EXPECT_EQ(state_size(), whole_state); });
     }
   }
+}
+
+TEST_F(MemoryCap, TheStateIsDumpedInThreeTimesItsSize) {
+  devreg::VarManager variables;
+  for (uintptr_t n = 1; n <= 50000; ++n) variables.adopt_var("layers." + std::to_string(n), 0, 8, address(n));
+  constexpr size_t kLeastSize = 50000 * 170;
+  under_cap(3 * kLeastSize, [] { EXPECT_GT(state_size(), kLeastSize); });
 }
 
 TEST_F(MemoryCap, AKeyTypeThatAsksForAHugeKeyGetsAnError) {

@@ -1,5 +1,7 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-devreg_add_suite(library_test SOURCES library_test.cpp ENVIRONMENT "DEVREG_CUDA_LIBRARY=/no/such/driver")
+devreg_add_suite(library_test SOURCES library_test.cpp lifetime_test.cpp logger_test.cpp
+                 ENVIRONMENT "DEVREG_CUDA_LIBRARY=/no/such/driver")
+set_target_properties(library_test PROPERTIES UNITY_BUILD ON)
 
 devreg_add_suite(allocations_test SOURCES allocations_test.cpp LIBRARIES idle_driver
                  ENVIRONMENT "DEVREG_CUDA_LIBRARY=$<TARGET_FILE:idle_driver>")

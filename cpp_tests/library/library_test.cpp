@@ -1,15 +1,8 @@
+#include <set>
+
 #include "support/testing.h"
 
 using namespace support;
-
-namespace {
-
-void cause_a_warning() {
-  devreg::MapManager manager;
-  for (int n = 0; n < 2; ++n) manager.map(address(1), nullptr, nullptr, [](void*, void*) { return 0; });
-}
-
-}  // namespace
 
 TEST(Library, HeaderAndLibraryHaveOneVersion) { EXPECT_EQ(devreg_version(), uint32_t{DEVREG_VERSION}); }
 
@@ -58,31 +51,13 @@ TEST(Library, StatsAreWrittenOnlyAsFarAsTheCallersStructGoes) {
             std::vector<uint64_t>({16, 1, 99}));
 }
 
-TEST(Library, WarningsReachStandardErrorOnlyIfAsked) {
-  const auto printed = [](const char* setting) {
-    setting ? setenv("DEVREG_LOG", setting, 1) : unsetenv("DEVREG_LOG");
-    testing::internal::CaptureStderr();
-    cause_a_warning();
-    return testing::internal::GetCapturedStderr();
-  };
-  EXPECT_EQ(printed("1"), "devreg: storage 0x200000 was mapped again while mapped at 0x0\n");
-  EXPECT_EQ(printed("0") + printed("") + printed(nullptr), "");
-}
-
-TEST(Library, RemovingTheLoggerWaitsForItAndALoggerMayRemoveItself) {
-  Event logging;
-  std::atomic<int> finished{0};
-  auto logger = std::make_unique<devreg::Logger>([&](const char*) { logging.set(), linger(), ++finished; });
-  together(2, [&](int t) {
-    if (t == 0) return cause_a_warning();
-    logging.wait();
-    logger.reset();
-    EXPECT_EQ(finished, 1);
-  });
-  const devreg::Logger once([&](const char*) { devreg_logger_set(nullptr, nullptr), ++finished; });
-  cause_a_warning();
-  cause_a_warning();
-  EXPECT_EQ(finished, 2);
+TEST(Library, EveryStatusHasATextOfItsOwn) {
+  std::set<std::string> texts;
+  for (DevregStatus status = DEVREG_OK; status <= DEVREG_COMPILE_FAILED; ++status)
+    EXPECT_TRUE(texts.insert(devreg_status_text(status)).second) << status;
+  EXPECT_STREQ(devreg_status_text(DEVREG_NOT_FOUND), "not found");
+  EXPECT_STREQ(devreg_status_text(-1), "unknown status");
+  EXPECT_FALSE(texts.count("unknown status"));
 }
 
 TEST(Library, TheStateCanBeDumpedWhileObjectsComeAndGo) {

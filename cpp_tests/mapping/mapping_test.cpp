@@ -112,3 +112,12 @@ TEST_F(Mappings, OfRacingUnmapsOneRunsTheClosure) {
   });
   EXPECT_EQ(successes, 1);
 }
+
+TEST_F(Mappings, AClosureThatThrowsLeavesTheArgumentOfACallerInCAlone) {
+  ASSERT_EQ(map(1, [](void*, void*) -> int { throw HostException(); }), DEVREG_OK);
+  for (void* const argument : {address(99), static_cast<void*>(nullptr)}) {
+    EXPECT_EQ(memory_map_manager_unmap(manager.handle(), address(1), nullptr, address(60), argument),
+              DEVREG_CALLBACK_FAILED);
+    EXPECT_THROW(unmap(1), HostException);
+  }
+}

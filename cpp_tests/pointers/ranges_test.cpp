@@ -114,3 +114,15 @@ TEST_F(McastRanges, ThousandsInAnyOrderAreAllFoundAndNoGapIs) {
     unregisterMcastDevMemBuffer(second);
   }
 }
+
+TEST_F(McastRanges, OneRangeCanBeUnregisteredByItsOwnerAndStart) {
+  mcast::register_range(base, 16, first);
+  mcast::register_range(base + 16, 16, first);
+  registerMcastDevMemBuffer(base, first);
+  EXPECT_TRUE(throws([&] { mcast::unregister_range(base, second); }, DEVREG_NOT_FOUND, {"no range"}));
+  EXPECT_TRUE(throws([&] { mcast::unregister_range(base + 1, first); }, DEVREG_NOT_FOUND));
+  mcast::unregister_range(base, first);
+  EXPECT_EQ(mcast::find_range(base).owner, nullptr);
+  EXPECT_EQ(mcast::find_range(base + 16).owner, first);
+  EXPECT_EQ(findMcastDevMemBuffer(base), first);
+}

@@ -29,6 +29,7 @@ class Cubins {
         break;
       case 1:
         if (one_in(4)) churning_.clear();
+        if (one_in(4)) load_engine();
         break;
       case 2:
       case 3:
@@ -44,11 +45,19 @@ class Cubins {
 
   DevregCubinRegistryStats cache_stats() const { return churning_.stats(); }
 
+  // For a forked child, which has no CUDA.
+  void use_in_child() {
+    load_engine();
+    EXPECT_EQ(steady_.clone().serialize().size(), steady_.serialized_size());
+    rest();
+  }
+
   // Between rounds, when no thread holds the result of a lookup.
   void rest() {
     steady_.clear();
     churning_.clear();
     from_source_.clear();
+    engines_.clear();
   }
 
  private:
@@ -125,6 +134,16 @@ class Cubins {
     return devreg::CubinRegistry(&options);
   }
 
+  // As TensorRT-LLM does. Each engine has kernels that all have, and one that no other has.
+  void load_engine() {
+    const uint64_t own = engine_count_.fetch_add(1, std::memory_order_relaxed) + 4;
+    devreg::CubinRegistry engine;
+    for (const uint64_t id : {uint64_t{0}, uint64_t{1}, uint64_t{2}, own})
+      engine.insert(ever_new_key(id), devreg::Cubin(image(id)));
+    engines_.merge(devreg::CubinRegistry::deserialize(engine.serialize()));
+    EXPECT_TRUE(engines_.find(ever_new_key(own))->image().str() == image(own));
+  }
+
   void copy() {
     const auto copy =
         one_in(2) ? churning_.clone() : devreg::CubinRegistry::deserialize(churning_.serialize());
@@ -140,7 +159,8 @@ class Cubins {
                                    support::sample("large_sm90a_abi8.cubin")};
   const std::string cache_ =
       std::filesystem::temp_directory_path() / ("devreg-soak-" + std::to_string(getpid()));
-  devreg::CubinRegistry steady_, churning_ = cached(), from_source_ = cached();
+  devreg::CubinRegistry steady_, engines_, churning_ = cached(), from_source_ = cached();
+  std::atomic<uint64_t> engine_count_{0};
   std::atomic<bool> compiling_[2][kKeys] = {};
 };
 

@@ -1,6 +1,7 @@
 // Sixteen threads use everything at once while faults are injected. DEVREG_SOAK_SECONDS says for how long.
 //
 // The work goes in rounds. Between two, the books must balance and the heap is measured.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,6 +23,13 @@ constexpr int kThreads = 16, kStepsPerRound = 300, kFewestRounds = 2;
 constexpr unsigned kHangSeconds = 100;
 // Tables keep the room of their fullest moment, and malloc keeps some for each thread.
 constexpr ptrdiff_t kHeapSlack = 256 << 10;
+
+// A sanitizer's own allocator does not survive a fork beside busy threads.
+#ifdef DEVREG_SANITIZER_HEAP
+constexpr bool kCanFork = false;
+#else
+constexpr bool kCanFork = true;
+#endif
 
 // A call that gives something back does its work and then reports the fault, so that leaks can be counted.
 void break_the_driver() {
@@ -70,6 +78,7 @@ class World {
   void step(bool with_nvrtc) {
     if (with_nvrtc && one_in(400)) cubins_.compile_some_source();
     if (one_in(40)) break_the_driver();
+    if (kCanFork && one_in(1000)) attempt("fork", {}, [&] { fork_a_worker(); });
     if (one_in(1000)) attempt("dump", {}, devreg::dump_state);
     switch (below(4)) {
       case 0:
@@ -81,6 +90,20 @@ class World {
       default:
         return mappings_.step();
     }
+  }
+
+  void fork_a_worker() {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(kHangSeconds / 2);
+      cubins_.use_in_child();
+      variables_.use_in_child();
+      devreg::dump_state();
+      _exit(testing::Test::HasFailure());
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0) << "a forked child hung, crashed or got a wrong answer";
   }
 
   // A logger may call back in, from wherever a warning comes.

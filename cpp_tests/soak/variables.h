@@ -19,6 +19,16 @@ class Variables {
     }
   }
 
+  // For a forked child, in which the allocator's callbacks may be refused.
+  void use_in_child() {
+    churning_.list([&](const DevregVarEntry& entry) {
+      EXPECT_EQ(churning_.find({entry.key, entry.key_size}, 0), entry.addr);
+    });
+    churning_.finalize();
+    devreg::pool::destroy();
+    EXPECT_NE(devreg::pool::manager(0).get_or_load("w", 0, 8, [](void*, size_t) {}), nullptr);
+  }
+
   void rest() {
     attempt("finalize", {DEVREG_CALLBACK_FAILED}, [&] { churning_.finalize(); });
     EXPECT_EQ(live_bytes_, 0);
@@ -56,7 +66,7 @@ class Variables {
     devreg::VarManager manager = devreg::pool::manager(session);
     for (int weights = 0; weights < 3; ++weights) {
       const uint32_t id = below(6), device = below(2);
-      const std::string name(id % 2 ? 70 : 5, static_cast<char>('a' + id));
+      const std::string name = ever_new_key(6 * session + id);
       const std::string contents = name + std::to_string(session) + std::to_string(device);
       attempt("load", {DEVREG_CALLBACK_FAILED, DEVREG_DRIVER_ERROR, DEVREG_OUT_OF_MEMORY}, [&] {
         void* const weight = manager.get_or_load(name, device, contents.size(), [&](void* to, size_t size) {
@@ -73,19 +83,21 @@ class Variables {
 
   // Any thread may release any of these, so only a loader may touch their memory.
   void churn() {
-    const uint32_t id = below(16);
-    const std::string name = std::to_string(id);
+    // Threads meet on a few names at a time, and no name ever returns.
+    const uint64_t first = churns_.fetch_add(1, std::memory_order_relaxed) / 4;
+    const uint64_t id = first + below(16);
+    const std::string name = ever_new_key(id);
     if (one_in(100)) attempt("finalize", {DEVREG_CALLBACK_FAILED}, [&] { churning_.finalize(); });
     attempt("release", {DEVREG_NOT_FOUND, DEVREG_CALLBACK_FAILED},
-            [&] { churning_.release_var(std::to_string(below(16)), 0); });
+            [&] { churning_.release_var(ever_new_key(first + below(16)), 0); });
     attempt("reload", {DEVREG_NOT_FOUND, DEVREG_CALLBACK_FAILED}, [&] {
-      churning_.get_or_load(name, 0, 100 + id,
+      churning_.get_or_load(name, 0, 100 + id % 16,
                             [](void* to, size_t size) { misbehave(), std::memset(to, 1, size); });
     });
   }
 
   std::atomic<int64_t> live_bytes_{0};
-  std::atomic<uint64_t> models_{0};
+  std::atomic<uint64_t> models_{0}, churns_{0};
   const devreg::Allocator allocator_{options()};
   devreg::VarManager churning_{allocator_.handle()};
 };

@@ -47,6 +47,13 @@ bool attempt(const std::string& what, std::initializer_list<DevregStatus> possib
   return Worker::current().attempt(what, possible, call);
 }
 
+// Starts with the number, and has 20 to 319 bytes.
+inline std::string ever_new_key(uint64_t number) {
+  std::string key = std::to_string(number);
+  key.resize(20 + number * 37 % 300, '.');
+  return key;
+}
+
 // What every callback does: it lets other threads overtake it, and now and then it throws.
 inline void misbehave() {
   if (one_in(4)) std::this_thread::yield();

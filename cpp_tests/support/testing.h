@@ -86,6 +86,11 @@ inline testing::AssertionResult throws(const std::function<void()>& call, Devreg
   return testing::AssertionFailure() << "the call succeeded";
 }
 
+inline void cause_a_warning() {
+  devreg::MapManager manager;
+  for (int n = 0; n < 2; ++n) manager.map(address(1), nullptr, nullptr, [](void*, void*) { return 0; });
+}
+
 // Collects the library's warnings while it lives.
 class Warnings {
  public:

@@ -145,6 +145,50 @@ TEST_F(Variables, CountsAndListingFollowEachDevice) {
             (decltype(seen){{"loaded", 1, loaded, 10, true, false}, {"adopted", 2, own, 4, false, true}}));
 }
 
+TEST_F(Variables, AnEmptyVariableCanBeAdoptedFoundAndLoadedOnce) {
+  char own;
+  int loads = 0;
+  const auto load = [&](const char* key) {
+    return manager.get_or_load(key, 0, 0, [&](void*, size_t) { ++loads; });
+  };
+  manager.adopt_var("empty", 0, 0, &own);
+  EXPECT_EQ(manager.find("empty", 0), &own);
+  EXPECT_EQ((std::vector{load("empty"), load("empty"), load("absent")}),
+            (std::vector<void*>{&own, &own, nullptr}));
+  EXPECT_EQ(loads, 1);
+  EXPECT_EQ(manager.get_or_create("empty", 0, 0), nullptr) << "as in GE";
+}
+
+TEST_F(Variables, AVariableIsLoadedFromASuccessfulLoadUntilItsRelease) {
+  manager.get_or_create("w", 0, 8);
+  EXPECT_THROW(manager.get_or_load("w", 0, 8, [](void*, size_t) { throw HostException(); }), HostException);
+  manager.get_or_load("w", 0, 8, [&](void*, size_t) { EXPECT_FALSE(manager.is_loaded("w", 0)); });
+  EXPECT_TRUE(manager.is_loaded("w", 0));
+  EXPECT_FALSE(manager.is_loaded("w", 1));
+  manager.release_var("w", 0);
+  manager.get_or_create("w", 0, 8);
+  EXPECT_FALSE(manager.is_loaded("w", 0));
+}
+
+TEST_F(Variables, AMemoryTypeReachesOnlyAnAllocatorThatKnowsTypes) {
+  auto options = devreg::detail::sized<DevregAllocatorOptions>();
+  options.allocate = [](void*, uint32_t, size_t, void** addr) { return *addr = address(1), 0; };
+  options.allocate_typed = [](void*, uint32_t, size_t, uint32_t type, void** addr) {
+    return *addr = address(10 + type), 0;
+  };
+  options.deallocate = [](void*, uint32_t, void*, size_t) { return 0; };
+  const devreg::Allocator allocator(options);
+  VarManager typed(allocator.handle());
+  EXPECT_EQ(typed.get_or_create("none", 0, 8), address(1));
+  EXPECT_EQ(typed.get_or_create("zero", 0, 8, 0), address(10));
+  EXPECT_EQ(typed.get_or_create("two", 0, 8, 2), address(12));
+  EXPECT_EQ(typed.get_or_create("two", 0, 8, 3), address(12));
+  EXPECT_TRUE(
+      throws([&] { manager.get_or_create("w", 0, 8, 2); }, DEVREG_INVALID_ARGUMENT, {"allocate_typed"}));
+  EXPECT_TRUE(
+      throws([] { VarManager().get_or_create("w", 0, 8, 2); }, DEVREG_INVALID_ARGUMENT, {"memory types"}));
+}
+
 TEST(HostAllocator, GivesAlignedMemoryAndRefusesAnImpossibleSize) {
   VarManager manager;
   void* const addr = manager.get_or_create("w", 0, 1000);

@@ -46,6 +46,8 @@ pub type StoredKey = Arc<[u8]>;
 
 struct Entry<V> {
     key: StoredKey,
+    /// How many entries were added before it.
+    serial: u64,
     /// Filed under the hash of the key's bytes.
     record: RecordId,
     /// A copy that is filed under the [`Equivalence`]'s hash.
@@ -56,14 +58,19 @@ struct Entry<V> {
     creation: Option<Arc<KeyLock>>,
 }
 
+struct EntryList<V> {
+    /// A record's owner data is the position of its entry here.
+    all: Vec<Entry<V>>,
+    added: u64,
+}
+
 pub struct OnceMap<V> {
-    /// A record's owner data is the position of its entry.
-    index: KeyIndex<Vec<Entry<V>>>,
+    index: KeyIndex<EntryList<V>>,
 }
 
 impl<V: Published> Default for OnceMap<V> {
     fn default() -> Self {
-        Self { index: KeyIndex::new(Vec::new()) }
+        Self { index: KeyIndex::new(EntryList { all: Vec::new(), added: 0 }) }
     }
 }
 
@@ -174,16 +181,18 @@ impl<V: Published> OnceMap<V> {
     /// Takes out every value, for the caller to drop after the lock.
     pub fn remove_all(&self) -> Vec<(StoredKey, V)> {
         let mut entries = self.lock();
-        // From the end, so that no entry moves before its turn and each is the newest of its chain.
+        // From the end, so that no entry moves before it is reached, and chains mostly lose their heads.
         (0..entries.all().len()).rev().filter_map(|position| entries.take(position)).collect()
     }
 
-    /// One view of every key and value at one moment. `view` runs under the lock.
+    /// One view of every key and value at one moment, oldest first. `view` runs under the lock.
     pub fn snapshot<T>(&self, view: impl Fn(&StoredKey, &V) -> T) -> Result<Vec<T>> {
-        let mut entries = self.lock();
-        let mut views = Vec::new();
+        let (mut entries, mut by_age, mut views) = (self.lock(), Vec::new(), Vec::new());
+        by_age.try_reserve_exact(entries.all().len())?;
         views.try_reserve_exact(entries.all().len())?;
-        views.extend(entries.all().iter().filter_map(|entry| Some(view(&entry.key, entry.value.as_ref()?))));
+        by_age.extend(entries.all().iter());
+        by_age.sort_unstable_by_key(|entry| entry.serial);
+        views.extend(by_age.iter().filter_map(|entry| Some(view(&entry.key, entry.value.as_ref()?))));
         Ok(views)
     }
 
@@ -229,11 +238,11 @@ impl<V: Published> Drop for Reservation<'_, V> {
 }
 
 /// The locked map. No value is dropped here, since that may run host code.
-struct Entries<'a, V>(IndexWriter<'a, Vec<Entry<V>>>);
+struct Entries<'a, V>(IndexWriter<'a, EntryList<V>>);
 
 impl<'a, V: Published> Entries<'a, V> {
     fn all(&mut self) -> &mut Vec<Entry<V>> {
-        self.0.state()
+        &mut self.0.state().all
     }
 
     fn records(&mut self, position: usize) -> (Record<'a>, Option<Record<'a>>) {
@@ -253,9 +262,11 @@ impl<'a, V: Published> Entries<'a, V> {
         let record = self.0.add(hash, key.scope, key.bytes)?;
         let alias = alias_hash.map(|hash| self.0.add(hash, key.scope, key.bytes)).transpose();
         let alias = alias.inspect_err(|_| self.0.remove(record))?;
-        let position = self.all().len();
+        let (position, serial) = (self.all().len(), self.0.state().added);
+        self.0.state().added += 1;
         self.all().push(Entry {
             key: key.bytes.into(),
+            serial,
             record: record.into(),
             alias: alias.map(RecordId::from),
             value: None,

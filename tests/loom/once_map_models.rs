@@ -27,10 +27,10 @@ struct Shared {
     creations: Cell<usize>,
 }
 
-/// Of one length, so that each reuses the record of another. They differ in their first and last blocks.
-const A: &str = "a---------------a";
-const B: &str = "b---------------b";
-const C: &str = "c---------------c";
+/// Of one length, so that each reuses the record of another. They differ in both of their words.
+const A: &str = "a-------a";
+const B: &str = "b-------b";
+const C: &str = "c-------c";
 
 impl Shared {
     fn new(chained: bool, entries: &[(&str, usize)]) -> Self {
@@ -125,14 +125,19 @@ fn replace_a_with_b(shared: &Shared) {
 
 #[test]
 fn a_recycled_record_never_gives_one_key_the_value_of_the_other() {
-    model_both_kinds_of_key(|chained| {
-        let look = |shared: &Shared| assert!(matches!(shared.find(A), 0 | 1));
-        race(Shared::new(chained, &[(A, 1)]), replace_a_with_b, look);
-    });
-    model_both_kinds_of_key(|chained| {
-        let look = |shared: &Shared| assert!(matches!(shared.find(B), 0 | 2));
-        race(Shared::new(chained, &[(A, 1)]), replace_a_with_b, look);
-    });
+    // The last pair differ only in a leading block.
+    for [old, new] in [[A, B], ["a----------------", "b----------------"]] {
+        for (wanted, its_value) in [(old, 1), (new, 2)] {
+            model(move || {
+                let replace = |shared: &Shared| {
+                    shared.remove(old);
+                    shared.insert(new, 2);
+                };
+                let look = move |shared: &Shared| assert!([0, its_value].contains(&shared.find(wanted)));
+                race(Shared::new(false, &[(old, 1)]), replace, look);
+            });
+        }
+    }
 }
 
 #[test]
@@ -148,7 +153,7 @@ fn a_reserved_key_that_is_emptied_and_filled_again_shows_no_torn_value() {
 }
 
 #[test]
-fn a_key_that_stays_is_found_while_a_record_before_it_in_its_chain_is_recycled() {
+fn a_key_that_stays_is_found_and_the_host_sees_no_torn_key_while_its_chain_is_recycled() {
     model(|| {
         drop(race(Shared::new(true, &[(C, 3), (A, 1)]), replace_a_with_b, |it| assert_eq!(it.find(C), 3)))
     });
