@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <random>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -104,13 +105,14 @@ inline peers::CubinKey cubin_key(unsigned id) {
   return {fields, sizeof fields};
 }
 
-// Names as GE generates them.
-inline std::vector<std::string> weight_names(size_t count) {
+// Distinct names with `shortest` to `longest` bytes.
+inline std::vector<std::string> variable_names(size_t count, size_t shortest, size_t longest) {
   std::mt19937_64 random(3);
-  std::vector<std::string> names(count, "weight_");
-  for (std::string& name : names) {
-    std::generate_n(std::back_inserter(name), 64, [&] { return "0123456789abcdef"[random() % 16]; });
-    name += ":0";
+  std::set<std::string> names;
+  while (names.size() < count) {
+    std::string name(shortest + random() % (longest - shortest + 1), ' ');
+    std::generate(name.begin(), name.end(), [&] { return "0123456789abcdef"[random() % 16]; });
+    names.insert(name);
   }
-  return names;
+  return {names.begin(), names.end()};
 }

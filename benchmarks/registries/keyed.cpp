@@ -1,6 +1,5 @@
 // Cubin and variable lookups, and mappings. devreg is called through the headers that its hosts swap in.
 #include <devreg.hpp>
-#include <numeric>
 
 #include "cases.h"
 #include "common/memory_map_manager.hpp"
@@ -16,39 +15,82 @@ void for_each_peer(bool must_be_safe, Use use) {
   use("abseil", keep<peers::Abseil<Key, Value>>());
   use("oneTBB", keep<peers::Tbb<Key, Value>>());
   use("libcuckoo", keep<peers::Cuckoo<Key, Value>>());
-  if (!must_be_safe) use("limit", keep<peers::Limit<Key, Value>>());
+  if (!must_be_safe) use("unlocked abseil", keep<peers::UnlockedAbseil<Key, Value>>());
 }
 
-template <class Baseline, class Key, class Find>
-void look_up(const std::vector<Key>& keys, int threads, Find find_in_devreg) {
+// Each contender looks up `prepare(key)`. A peer's hit is always its plain, read-locked lookup.
+template <class Baseline, class Key, class Prepare, class Find>
+void look_up(const std::vector<Key>& keys, int threads, Prepare prepare, Find find_in_devreg) {
   std::vector<const Key*> all;
   for (const Key& key : keys) all.push_back(&key);
   const Scattered wanted(all);
-  require(find_in_devreg(keys.back()) != nullptr);
-  contend("devreg", threads, [=](size_t n, int) { return find_in_devreg(*wanted[n]); });
+  require(find_in_devreg(prepare(keys.back())));
+  contend("devreg", threads, [=](size_t n, int) { return find_in_devreg(prepare(*wanted[n])); });
   for_each_peer<Key, void*, Baseline>(false, [&](const char* name, auto& table) {
     for (const Key& key : keys) table.set(key, page(1));
-    require(table.get(keys.back()) == page(1));
-    contend(name, threads, [&table, wanted](size_t n, int) { return table.get(*wanted[n]); });
+    require(table.get(prepare(keys.back())) == page(1));
+    contend(name, threads,
+            [&table, wanted, prepare](size_t n, int) { return table.get(prepare(*wanted[n])); });
   });
 }
 
-void get_cubin(int threads) {
-  auto& registry = keep<jit::CubinObjRegistry>();
-  auto& keys = keep<std::vector<peers::CubinKey>>();
-  for (unsigned id = 0; id < 8; ++id)
-    registry.insertCubin(keys.emplace_back(cubin_key(id)), jit::CubinObj("image"));
-  look_up<peers::CubinBaseline>(keys, threads,
-                                [&registry](const peers::CubinKey& key) { return registry.getCubin(key); });
+const auto as_stored = [](const auto& key) -> const auto& { return key; };
+
+// Out of line and field by field, as TensorRT-LLM builds its key before each lookup.
+[[gnu::noipa]] peers::CubinKey rebuilt_key(const peers::CubinKey& model) {
+  const volatile peers::CubinKey& fields = model;
+  peers::CubinKey key;
+  for (size_t n = 0; n < std::size(key.words); ++n) key.words[n] = fields.words[n];
+  for (size_t n = 0; n < std::size(key.flags); ++n) key.flags[n] = fields.flags[n];
+  key.position = model.position;
+  return key;
 }
 
-// The peers are spared the device, which is part of devreg's key.
-void get_variable(size_t count, int threads) {
-  auto& manager = keep<devreg::VarManager>();
-  const auto& names = keep<std::vector<std::string>>(weight_names(count));
-  for (const std::string& name : names) manager.get_or_create(name, 0, 64);
-  look_up<peers::VariableBaseline>(names, threads,
-                                   [&manager](const std::string& name) { return manager.find(name, 0); });
+// Joined from two parts, as a host puts a name together. The buffer is reused, so no allocation hides the
+// cost.
+[[gnu::noipa]] const std::string& rebuilt_name(const std::string& model) {
+  thread_local std::string name;
+  return name.assign(model, 0, 7).append(model, 7);
+}
+
+template <class Prepare, class Find>
+Case cubin_case(const std::string& name, int threads, Prepare prepare, Find find) {
+  return {name + on_threads(threads), [=] {
+            auto& registry = keep<jit::CubinObjRegistry>();
+            auto& keys = keep<std::vector<peers::CubinKey>>();
+            for (unsigned id = 0; id < 8; ++id)
+              registry.insertCubin(keys.emplace_back(cubin_key(id)), jit::CubinObj("image"));
+            look_up<peers::CubinBaseline>(
+                keys, threads, prepare,
+                [&registry, find](const peers::CubinKey& key) { return find(registry, key); });
+          }};
+}
+
+constexpr size_t kVariableSize = 64;
+
+struct Lengths {
+  size_t shortest;
+  size_t longest;
+
+  std::string text() const {
+    return std::to_string(shortest) + (shortest == longest ? "" : " to " + std::to_string(longest)) +
+           " bytes";
+  }
+};
+
+// The peers are spared the device, which is part of devreg's key, and the check of the size.
+template <class Prepare, class Find>
+Case variable_case(const std::string& name, Lengths lengths, int threads, Prepare prepare, Find find) {
+  return {name + ", " + lengths.text() + on_threads(threads), [=] {
+            auto& manager = keep<devreg::VarManager>();
+            const auto& names =
+                keep<std::vector<std::string>>(variable_names(1000, lengths.shortest, lengths.longest));
+            for (const std::string& each : names)
+              manager.get_or_load(each, 0, kVariableSize, [](void*, size_t) {});
+            look_up<peers::VariableBaseline>(
+                names, threads, prepare,
+                [&manager, find](const std::string& each) { return find(manager, each); });
+          }};
 }
 
 // Each thread has storages of its own.
@@ -77,14 +119,34 @@ void map_and_unmap(int threads) {
 }  // namespace
 
 void add_keyed_cases(Cases& cases) {
-  for (const int threads : thread_counts())
-    cases.push_back({"getCubin, 8" + on_threads(threads), [=] { get_cubin(threads); }});
-  for (const size_t count : {100, 1000}) {
-    for (const int threads : thread_counts()) {
-      cases.push_back({"variable lookup, " + std::to_string(count) + on_threads(threads),
-                       [=] { get_variable(count, threads); }});
+  const auto get_cubin = [](auto& registry, const auto& key) { return registry.getCubin(key); };
+  const auto insert_cubin = [](auto& registry, const auto& key) {
+    static jit::CompileEngine engine([]() -> std::string { throw std::logic_error("the key was missed"); });
+    return registry.insertCubinIfNotExists(key, &engine), true;
+  };
+  const auto try_get = [](auto& manager, const auto& name) { return manager.find(name, 0); };
+  const auto get_or_create = [](auto& manager, const auto& name) {
+    return manager.get_or_create(name, 0, kVariableSize);
+  };
+  const auto get_or_load = [](auto& manager, const auto& name) {
+    return manager.get_or_load(name, 0, kVariableSize, [](void*, size_t) { require(false); });
+  };
+  const auto new_key = [](const auto& key) { return rebuilt_key(key); };
+  const auto new_name = [](const auto& name) -> const auto& { return rebuilt_name(name); };
+  const Lengths mixed{8, 256};
+
+  for (const int threads : thread_counts()) {
+    cases.push_back(cubin_case("getCubin", threads, as_stored, get_cubin));
+    cases.push_back(cubin_case("getCubin, key just built", threads, new_key, get_cubin));
+    cases.push_back(cubin_case("insertCubinIfNotExists, hit", threads, as_stored, insert_cubin));
+    for (const size_t length : {8, 13, 16, 24, 32, 50, 73, 100, 128, 200, 256})
+      cases.push_back(variable_case("TryGetVarAddr", {length, length}, threads, as_stored, try_get));
+    cases.push_back(variable_case("TryGetVarAddr", mixed, threads, as_stored, try_get));
+    for (const Lengths lengths : {Lengths{8, 8}, Lengths{73, 73}, Lengths{256, 256}, mixed}) {
+      cases.push_back(variable_case("TryGetVarAddr, name just built", lengths, threads, new_name, try_get));
+      cases.push_back(variable_case("GetOrCreateVarAddr, hit", lengths, threads, as_stored, get_or_create));
+      cases.push_back(variable_case("GetOrLoadVarAddr, hit", lengths, threads, as_stored, get_or_load));
     }
-  }
-  for (const int threads : thread_counts())
     cases.push_back({"map and unmap" + on_threads(threads), [=] { map_and_unmap(threads); }});
+  }
 }

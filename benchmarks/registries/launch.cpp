@@ -17,7 +17,7 @@ void add_launch_cases(Cases& cases) {
                      contend("devreg", 1, [&cubin](size_t n, int) {
                        return cubin.launch({1, 1, 1}, {128, 1, 1}, nullptr, nullptr), n;
                      });
-                     contend("limit", 1, [](size_t, int) {
+                     contend("baseline", 1, [](size_t, int) {
                        CUlaunchAttribute pdl = {
                            CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {}, {}};
                        const CUlaunchConfig config = {1, 1, 1, 128, 1, 1, 65536, nullptr, &pdl, 1};

@@ -82,7 +82,7 @@ class Cuckoo {
 template <class Key, class Value>
 using Abseil = Locked<absl::flat_hash_map<Key, Value, Hash>, std::shared_mutex>;
 template <class Key, class Value>
-using Limit = Locked<absl::flat_hash_map<Key, Value, Hash>, NoLock>;
+using UnlockedAbseil = Locked<absl::flat_hash_map<Key, Value, Hash>, NoLock>;
 
 // As the originals are built.
 using PointerBaseline = Locked<std::unordered_map<void*, void*>, NoLock>;
@@ -108,7 +108,7 @@ class Ranges {
 
 using RangeBaseline = Ranges<std::map<uintptr_t, Extent>, std::shared_mutex>;
 using RangeAbseil = Ranges<absl::btree_map<uintptr_t, Extent>, std::shared_mutex>;
-using RangeLimit = Ranges<absl::btree_map<uintptr_t, Extent>, NoLock>;
+using RangeUnlockedAbseil = Ranges<absl::btree_map<uintptr_t, Extent>, NoLock>;
 
 void* empty_call(void* pointer);
 

@@ -57,7 +57,7 @@ void for_each_table(const std::vector<void*>& pointers, bool must_be_safe, Use u
   filled("libcuckoo", keep<peers::Cuckoo<void*, void*>>());
   if (must_be_safe) return;
   filled("baseline", keep<peers::PointerBaseline>());
-  filled("limit", keep<peers::Limit<void*, void*>>());
+  filled("unlocked abseil", keep<peers::UnlockedAbseil<void*, void*>>());
 }
 
 void find(size_t count, bool hit, int threads, bool beside_writer) {
@@ -94,14 +94,14 @@ void find_interior(size_t count, int threads) {
   measure("devreg", [](void* pointer, size_t* offset) { return devreg_mcast_find_range(pointer, offset); });
   peer("baseline", keep<peers::RangeBaseline>());
   peer("abseil", keep<peers::RangeAbseil>());
-  peer("limit", keep<peers::RangeLimit>());
+  peer("unlocked abseil", keep<peers::RangeUnlockedAbseil>());
 }
 
 }  // namespace
 
 void add_pointer_cases(Cases& cases) {
   cases.push_back({"empty library call",
-                   [] { contend("limit", 1, [](size_t n, int) { return peers::empty_call(page(n)); }); }});
+                   [] { contend("baseline", 1, [](size_t n, int) { return peers::empty_call(page(n)); }); }});
   for (const bool hit : {true, false}) {
     for (const size_t count : {8, 1000, 100000}) {
       const std::string name = std::string("find, ") + (hit ? "hit, " : "miss, ") + std::to_string(count);

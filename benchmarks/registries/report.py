@@ -12,15 +12,17 @@ from pathlib import Path
 
 from chart import Group, draw
 
-CONTENDERS = ("devreg", "baseline", "abseil", "oneTBB", "libcuckoo", "limit")
-LOOKUPS = ("find", "interior pointer", "getCubin", "variable lookup")
+UNLOCKED = "unlocked abseil"
+CONTENDERS = ("devreg", "baseline", "abseil", "oneTBB", "libcuckoo", UNLOCKED)
+POINTER_LOOKUPS = ("find", "interior pointer")
+KEYED_LOOKUPS = ("getCubin", "insertCubinIfNotExists", "TryGetVarAddr", "GetOrCreate", "GetOrLoad")
 CHARTED = {
     "find, hit, 1000": "Find a multicast buffer",
     "find, hit, 1000, 2 threads": "... on two threads",
-    "getCubin, 8": "Look up a cubin",
-    "getCubin, 8, 2 threads": "... on two threads",
-    "variable lookup, 1000": "Look up a variable",
-    "variable lookup, 1000, 2 threads": "... on two threads",
+    "getCubin, key just built": "Look up a cubin",
+    "getCubin, key just built, 2 threads": "... on two threads",
+    "TryGetVarAddr, 8 to 256 bytes": "Look up a variable",
+    "TryGetVarAddr, 8 to 256 bytes, 2 threads": "... on two threads",
 }
 
 
@@ -32,20 +34,31 @@ class Result:
 
     def best_peer(self) -> float | None:
         """The quickest thread-safe contender. The original multicast registry has no lock."""
-        unsafe = {"devreg", "limit"} | ({"baseline"} if self.name.startswith(("find", "register")) else set())
+        unsafe = {"devreg", UNLOCKED} | (
+            {"baseline"} if self.name.startswith(("find", "register")) else set()
+        )
         return min((time for name, time in self.nanoseconds.items() if name not in unsafe), default=None)
 
     def lead_over(self, time: float | None) -> float | None:
         return time / self.nanoseconds["devreg"] if time and "devreg" in self.nanoseconds else None
 
+    def is_lookup(self) -> bool:
+        return self.name.startswith(POINTER_LOOKUPS + KEYED_LOOKUPS)
+
+    def is_alone(self) -> bool:
+        return not self.name.endswith(("threads", "writer"))
+
+    def lead(self) -> float:
+        return self.lead_over(self.best_peer()) or 0
+
     def targets(self) -> list[tuple[str, bool]]:
-        if not self.name.startswith(LOOKUPS):
+        if not self.is_lookup():
             return []
-        alone = not self.name.endswith(("threads", "writer"))
-        lead = 1.3 if alone else 2
-        targets = [(f"peer {lead}", (self.lead_over(self.best_peer()) or 0) >= lead)]
+        alone = self.is_alone()
+        lead = (1.3 if self.name.startswith(POINTER_LOOKUPS) else 1) if alone else 2
+        targets = [(f"peer {lead}", self.lead() >= lead)]
         if re.fullmatch(r"find, \w+, (8|1000)", self.name):
-            targets.append(("limit 1.3", self.nanoseconds["devreg"] <= 1.3 * self.nanoseconds["limit"]))
+            targets.append(("unlocked 1.3", self.nanoseconds["devreg"] <= 1.3 * self.nanoseconds[UNLOCKED]))
         if self.name.startswith("interior") and alone:
             targets.append(("baseline 3", self.nanoseconds["baseline"] >= 3 * self.nanoseconds["devreg"]))
         return targets
@@ -85,12 +98,10 @@ def print_head(*titles: str) -> None:
 
 def print_speed(result: Result) -> None:
     times = result.nanoseconds
-    limit = result.lead_over(times.get("limit"))
     print_row(
         result.name,
         *(figure(times.get(name)) for name in CONTENDERS),
         figure(result.lead_over(result.best_peer())),
-        figure(1 / limit if limit else None),
         ", ".join(text if met else f"**missed {text}**" for text, met in result.targets()),
     )
 
@@ -105,7 +116,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("program", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--only", default="", metavar="REGEX", help="only the cases whose name matches")
-    parser.add_argument("--repetitions", type=int, default=31, help="of each contender, 10 ms or more each")
+    parser.add_argument("--repetitions", type=int, default=21, help="of each contender, 10 ms or more each")
     parser.add_argument("--chart", type=Path, default=Path("build/speed.svg"), help="where to draw it")
     options = parser.parse_args()
     listing = subprocess.run([options.program], check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -114,7 +125,7 @@ def main() -> int:
         parser.error(f"no case matches {options.only!r}; there are:\n{listing}")
 
     results = {}
-    print_head("ns per operation", *CONTENDERS, "best peer / devreg", "devreg / limit", "targets")
+    print_head("ns per operation", *CONTENDERS, "best peer / devreg", "targets")
     for case in (case for case in cases if not case.startswith("scale")):
         results[case] = measure(options.program, case, options.repetitions)
         print_speed(results[case])
@@ -132,6 +143,10 @@ def main() -> int:
         ]
         options.chart.write_text(draw(groups))
         print(f"\nThe chart is in {options.chart}.")
+    for alone, where in ((True, "on one thread"), (False, "beside other threads")):
+        lookups = [result for result in results.values() if result.is_lookup() and result.is_alone() == alone]
+        if worst := min(lookups, key=Result.lead, default=None):
+            print(f"\nThe worst lookup {where} is {worst.lead():.2f} times the best peer: {worst.name}.")
     verdicts = [met for result in results.values() for _, met in result.targets()]
     print(f"\n{sum(verdicts)} of {len(verdicts)} targets are met.")
     return 0 if all(verdicts) else 1

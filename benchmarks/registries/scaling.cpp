@@ -7,46 +7,45 @@
 
 namespace {
 
-// Called when the registry is full.
-using Weigh = std::function<void()>;
+using WhenFull = std::function<void()>;
 
-void fill_pointers(const std::vector<void*>& pointers, const Weigh& weigh) {
+void fill_pointers(const std::vector<void*>& pointers, const WhenFull& when_full) {
   for (size_t n = 0; n < pointers.size(); ++n) registerMcastDevMemBuffer(pointers[n], pointers[n / 4 * 4]);
-  weigh();
+  when_full();
   for (size_t n = 0; n < pointers.size(); n += 4) unregisterMcastDevMemBuffer(pointers[n]);
 }
 
-void fill_ranges(const std::vector<void*>& starts, const Weigh& weigh) {
+void fill_ranges(const std::vector<void*>& starts, const WhenFull& when_full) {
   for (size_t n = 0; n < starts.size(); ++n)
     devreg::mcast::register_range(starts[n], 4096, starts[n / 4 * 4]);
-  weigh();
+  when_full();
   for (size_t n = 0; n < starts.size(); n += 4) unregisterMcastDevMemBuffer(starts[n]);
 }
 
-void fill_cubins(const std::vector<void*>& ids, const Weigh& weigh) {
+void fill_cubins(const std::vector<void*>& ids, const WhenFull& when_full) {
   const devreg::Cubin cubin("image");
   devreg::CubinRegistry registry;
   for (void* id : ids) {
     void* const key[5] = {id};
     registry.insert({key, sizeof key}, cubin);
   }
-  weigh();
+  when_full();
   devreg::CubinRegistry().merge(devreg::CubinRegistry::deserialize(registry.serialize()).clone());
 }
 
-void fill_variables(const std::vector<void*>& memory, const Weigh& weigh) {
+void fill_variables(const std::vector<void*>& memory, const WhenFull& when_full) {
   devreg::VarManager manager;
   for (void* addr : memory) {
     void* const key[9] = {addr};
     manager.adopt_var({key, sizeof key}, 0, 64, addr);
   }
-  weigh();
+  when_full();
 }
 
-void fill_mappings(const std::vector<void*>& storages, const Weigh& weigh) {
+void fill_mappings(const std::vector<void*>& storages, const WhenFull& when_full) {
   devreg::MapManager manager;
   for (void* storage : storages) manager.map(storage, nullptr, storage, [](void*, void*) { return 0; });
-  weigh();
+  when_full();
   for (void* storage : storages) manager.unmap(storage, nullptr, storage);
 }
 
