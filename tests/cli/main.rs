@@ -2,6 +2,7 @@
 #![cfg(feature = "command")]
 
 mod cache;
+mod extract;
 mod inspect;
 mod merge;
 mod streams;

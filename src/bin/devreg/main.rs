@@ -1,7 +1,9 @@
 //! The `devreg` command.
 
+mod backup;
 mod cache;
 mod doctor;
+mod duplicates;
 mod extract;
 mod failure;
 mod identify;
@@ -10,6 +12,7 @@ mod inspect;
 mod key_layout;
 mod merge;
 mod output;
+mod signals;
 mod terminal;
 mod verify;
 
@@ -46,7 +49,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    ignore_file_size_signal();
+    signals::ignore_file_size_signal();
     let out = &mut BufWriter::new(std::io::stdout().lock());
     let outcome = match Arguments::parse().command {
         Command::Inspect(inspect) => inspect.run(out),
@@ -64,11 +67,4 @@ fn main() -> ExitCode {
     };
     terminal::tell(message);
     ExitCode::from(status)
-}
-
-/// A write past `ulimit -f` then fails like any other, and its temporary file is removed.
-#[allow(unsafe_code)]
-fn ignore_file_size_signal() {
-    // SAFETY: this installs no handler.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }

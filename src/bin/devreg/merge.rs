@@ -1,20 +1,24 @@
 //! `devreg merge`
 
-use std::collections::HashMap;
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::fs::{File, Metadata};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-use devreg::cubin::wire::{self, Entry};
-use devreg::text::{Hex, quoted_path};
+use devreg::cubin::wire;
+use devreg::text::quoted_path;
 
+use crate::backup;
+use crate::duplicates::{Candidate, Selection, layout_advice};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, is_standard_stream};
 use crate::key_layout::KeyLayout;
-use crate::output;
+use crate::output::{self, Replacement};
 use crate::terminal::{self, Progress, count};
 
-/// Join blobs into one. Of entries with the same key, the first wins
+/// Join blobs into one. Of entries with the same key, the first whole one wins
+///
+/// If OUT holds anything that the new blob lacks, it is kept as OUT.~1~, OUT.~2~ and so on.
 #[derive(clap::Args)]
 pub struct Merge {
     /// The blob to write, which may be one of the inputs, or - for standard output
@@ -23,21 +27,25 @@ pub struct Merge {
     /// Compare keys by their fields in this layout of TensorRT-LLM's, and so ignore their padding
     #[arg(long, value_name = "NAME", ignore_case = true)]
     key_layout: Option<KeyLayout>,
+    /// Replace OUT even if it is read-only, keep no copy of it, and let the layout leave out different images
+    #[arg(long)]
+    force: bool,
     /// The blobs, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }
 
-struct Found<'a> {
-    input: &'a Input,
-    entry: Entry<'a>,
-}
+/// Changes when a file is written to or replaced.
+#[derive(PartialEq)]
+struct FileVersion([u64; 3], [i64; 2]);
 
-impl std::fmt::Display for Found<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "entry {} of {}", self.entry.place.index, self.input.name)
+impl From<&Metadata> for FileVersion {
+    fn from(file: &Metadata) -> Self {
+        Self([file.dev(), file.ino(), file.size()], [file.ctime(), file.ctime_nsec()])
     }
 }
+
+type Inputs = Vec<(Option<FileVersion>, Input)>;
 
 impl Merge {
     pub fn run(self, out: &mut impl Write) -> Result {
@@ -47,63 +55,98 @@ impl Merge {
         if output::is_standard(&self.output) && io::stdout().is_terminal() {
             return Err(Failure::Usage("a blob is not for a terminal; name a file, or pipe it on".into()));
         }
-        let inputs = self.files.iter().map(|file| Input::read(file)).collect::<Result<Vec<_>>>()?;
-        let mut found = Vec::new();
-        for input in &inputs {
-            found.extend(input.entries()?.into_iter().map(|entry| Found { input, entry }));
+        let read = |file: &PathBuf| Ok((file.metadata().ok().as_ref().map(Into::into), Input::read(file)?));
+        let inputs = self.files.iter().map(read).collect::<Result<Inputs>>()?;
+        let mut candidates = Vec::new();
+        for (_, input) in &inputs {
+            candidates.extend(input.entries()?.into_iter().map(|entry| Candidate { input, entry }));
         }
-        let winners = self.choose(&found)?;
-        if self.key_layout.is_none() {
-            warn_of_padding(&winners);
-        }
-        let mut entries: Vec<_> = winners.iter().map(|found| (found.entry.key, found.entry.image)).collect();
+        let selection = self.select(&candidates)?;
         if output::is_standard(&self.output) {
-            return Ok(write_blob(&mut entries, out)?);
+            return Ok(write_blob(&selection, out)?);
         }
-        output::save(&self.output, |file| write_blob(&mut entries, file))
-            .map_err(Failure::cannot("write", &self.output))?;
-        let (entries, dropped) = (count(entries.len(), "entry", "entries"), found.len() - entries.len());
-        let dropped = count(dropped, "repeated key", "repeated keys");
-        Ok(writeln!(out, "{}: {entries}, {dropped} left out", quoted_path(&self.output))?)
+        self.save(&selection, &inputs)?;
+        let kept = selection.entries().len();
+        let dropped = count(candidates.len() - kept, "repeated key", "repeated keys");
+        let kept = count(kept, "entry", "entries");
+        Ok(writeln!(out, "{}: {kept}, {dropped} left out", quoted_path(&self.output))?)
     }
 
-    fn choose<'a>(&self, found: &'a [Found<'a>]) -> Result<Vec<&'a Found<'a>>> {
-        let (mut winners, mut by_key) = (Vec::new(), HashMap::new());
-        for this @ Found { input, entry } in found {
-            let fields = self.key_layout.map(|layout| layout.decode(entry.key)).transpose();
-            let identity = fields.map_err(input.fault_in(entry))?.ok_or(entry.key);
-            let first = *by_key.entry(identity).or_insert(this);
-            if std::ptr::eq(first, this) {
-                winners.push(this);
-            } else if first.entry.image != entry.image {
+    fn select<'a>(&self, candidates: &'a [Candidate<'a>]) -> Result<Selection<'a>> {
+        let by_bytes = Selection::new(candidates, None)?;
+        let advice = layout_advice(candidates, by_bytes.entries().len());
+        let Some(layout) = self.key_layout else {
+            by_bytes.conflicts.iter().for_each(terminal::warn);
+            if let Some(advice) = advice {
                 terminal::warn(format_args!(
-                    "the key {:.64} has two different images; {first} wins over {this}",
-                    Hex(entry.key)
+                    "some keys may differ only in padding, and all are kept; {advice}. \
+                     Give --key-layout only if you know that of the build that wrote them"
                 ));
             }
+            return Ok(by_bytes);
+        };
+        let selection = Selection::new(candidates, Some(layout))?;
+        match selection.conflicts.iter().find(|conflict| conflict.rests_on_layout()) {
+            Some(conflict) if !self.force => Err(Failure::Data(format!(
+                "nothing was written, since layout {} would lose a kernel: {conflict}. It may be the wrong one; {}. \
+                 Give --force if it is right",
+                layout.name(),
+                advice.unwrap_or_default()
+            ))),
+            _ => {
+                selection.conflicts.iter().for_each(terminal::warn);
+                Ok(selection)
+            }
         }
-        Ok(winners)
+    }
+
+    fn save(&self, selection: &Selection<'_>, inputs: &Inputs) -> Result {
+        let cannot_write = Failure::cannot("write", &self.output);
+        if self.output.metadata().is_ok_and(|status| !status.is_file()) {
+            let device_or_pipe = File::options().write(true).open(&self.output);
+            return device_or_pipe.and_then(|file| write_blob(selection, &file)).map_err(cannot_write);
+        }
+        let path = output::follow_links(&self.output).map_err(&cannot_write)?;
+        let replacement = Replacement::new(&path).map_err(&cannot_write)?;
+        write_blob(selection, replacement.file()).map_err(&cannot_write)?;
+        replacement.file().sync_data().map_err(&cannot_write)?;
+        // As late as possible, since another merge may have written it meanwhile.
+        if !self.force && holds_more(&path, selection, inputs) {
+            keep_aside(&path)?;
+        }
+        replacement.commit().map_err(cannot_write)
     }
 }
 
-/// TensorRT-LLM writes whatever its keys' padding holds, so one key can look like two.
-fn warn_of_padding(winners: &[&Found<'_>]) {
-    for layout in KeyLayout::value_variants() {
-        let mut by_key = HashMap::new();
-        let alike = winners
-            .iter()
-            .find_map(|this| Some((by_key.insert(layout.decode(this.entry.key).ok()?, this)?, this)));
-        if let Some((first, second)) = alike {
-            let layout = layout.name();
-            return terminal::warn(format_args!(
-                "{first} and {second} are both kept, but in layout {layout} their keys differ only in padding; \
-                 --key-layout makes the first win"
-            ));
-        }
+/// Whether there is a file at `path` with anything that `selection` lacks. In doubt, there is.
+fn holds_more(path: &Path, selection: &Selection<'_>, inputs: &Inputs) -> bool {
+    let Some(status) = path.metadata().ok().filter(|status| status.size() > 0) else { return false };
+    let is_covered = |old: &Input| {
+        wire::parse(&old.bytes).is_ok_and(|entries| entries.iter().all(|entry| selection.covers(entry)))
+    };
+    match inputs.iter().find(|(version, _)| *version == Some((&status).into())) {
+        Some((_, input)) => !is_covered(input),
+        None => !Input::read(&Path::new(".").join(path)).is_ok_and(|old| is_covered(&old)),
     }
 }
 
-fn write_blob(entries: &mut [(&[u8], &[u8])], out: &mut dyn Write) -> io::Result<()> {
+fn keep_aside(path: &Path) -> Result {
+    let name = quoted_path(path);
+    if path.metadata().is_ok_and(|status| status.permissions().readonly()) {
+        return Err(Failure::Data(format!(
+            "{name} is read-only, and holds what the new blob lacks; name another output, or give --force"
+        )));
+    }
+    let backup = backup::keep_file(path).map_err(Failure::cannot("keep a copy of", path))?;
+    terminal::warn(format_args!(
+        "{name} held what the new blob lacks, so it is kept as {}; --force keeps no copy",
+        quoted_path(&backup)
+    ));
+    Ok(())
+}
+
+fn write_blob(selection: &Selection<'_>, out: impl Write) -> io::Result<()> {
+    let (mut entries, mut out) = (selection.entries(), BufWriter::new(out));
     let mut progress = Progress::new("writing", Some(wire::size(entries.iter().copied()) as u64));
     let mut outcome = Ok(());
     let append = |bytes: &[u8]| {
@@ -112,6 +155,6 @@ fn write_blob(entries: &mut [(&[u8], &[u8])], out: &mut dyn Write) -> io::Result
             progress.advance(bytes.len());
         }
     };
-    wire::write(entries, append).map_err(io::Error::other)?;
-    outcome
+    wire::write(&mut entries, append).map_err(io::Error::other)?;
+    outcome.and_then(|()| out.flush())
 }

@@ -1,11 +1,22 @@
-//! Writes files so that a reader, or a failure, finds the old contents or the new and nothing between.
+//! Writes files so that a reader, a failure or a signal finds the old contents or the new, and nothing else.
 
-use std::fs::{File, Permissions};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::fs::{File, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use devreg::text::quoted_path;
+use rustix::fs::{AtFlags, CWD, XattrFlags};
+use tempfile::TempPath;
 
 use crate::input::is_standard_stream;
+use crate::signals::DeferredSignals;
+use crate::terminal;
+
+/// The kernel's own limits.
+const MOST_LINKS: usize = 40;
+const LARGEST_ATTRIBUTE: usize = 1 << 16;
 
 /// Standard output has other names than `-`, such as `/dev/stdout`.
 pub fn is_standard(path: &Path) -> bool {
@@ -14,28 +25,103 @@ pub fn is_standard(path: &Path) -> bool {
         || identity(path).is_some_and(|file| Some(file) == identity("/dev/stdout".as_ref()))
 }
 
-/// Gives `write` a new file, which then takes the place of whatever has that name.
-pub fn replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let temporary =
-        tempfile::Builder::new().prefix(".devreg").make_in(folder, |path| File::create_new(path))?;
-    if let Some(old) = path.symlink_metadata().ok().filter(|old| old.is_file()) {
-        temporary.as_file().set_permissions(Permissions::from_mode(old.permissions().mode() & 0o777))?;
+/// Where `path` leads, even if nothing is there yet.
+pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = path.read_link() else { return Ok(path) };
+        path.pop();
+        path.push(target);
     }
-    write(temporary.as_file())?;
-    temporary.persist(path).map(drop).map_err(|failure| failure.error)
+    Err(rustix::io::Errno::LOOP.into())
 }
 
-/// For a name that the user chose: a link is followed, and a device or a pipe is written to as it is.
-pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let buffered = |file: &File| {
-        let mut out = BufWriter::new(file);
-        write(&mut out).and_then(|()| out.flush())
-    };
-    if path.metadata().is_ok_and(|status| !status.is_file()) {
-        return buffered(&File::options().write(true).open(path)?);
+/// A file that takes the place of another once it is whole. Until then it has no name, so nothing is left
+/// even if the process is killed.
+pub struct Replacement<'a> {
+    path: &'a Path,
+    file: File,
+    /// Only on a file system that has no unnamed files, such as NFS.
+    name: Option<TemporaryName>,
+}
+
+/// Signals wait until the name is gone again.
+struct TemporaryName {
+    path: TempPath,
+    _signals: DeferredSignals,
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}
+
+impl TemporaryName {
+    fn beside<T>(path: &Path, create: impl FnMut(&Path) -> io::Result<T>) -> io::Result<(T, Self)> {
+        let _signals = DeferredSignals::begin();
+        let (created, path) =
+            tempfile::Builder::new().prefix(".devreg").make_in(folder_of(path), create)?.into_parts();
+        Ok((created, Self { path, _signals }))
     }
-    replace(path.canonicalize().as_deref().unwrap_or(path), |file| {
-        buffered(file).and_then(|()| file.sync_data())
-    })
+}
+
+fn path_through_proc(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+impl<'a> Replacement<'a> {
+    pub fn new(path: &'a Path) -> io::Result<Self> {
+        let unnamed = File::options().write(true).custom_flags(libc::O_TMPFILE).open(folder_of(path));
+        let (file, name) = match unnamed.ok().filter(|file| path_through_proc(file).exists()) {
+            Some(file) => (file, None),
+            None => TemporaryName::beside(path, |name| File::create_new(name))
+                .map(|(file, name)| (file, Some(name)))?,
+        };
+        if let Some(old) = path.symlink_metadata().ok().filter(Metadata::is_file) {
+            copy_access(path, &old, &file)?;
+        }
+        Ok(Self { path, file, name })
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        let source = path_through_proc(&self.file);
+        let link = |name: &Path| Ok(rustix::fs::linkat(CWD, &source, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+        let name = match self.name {
+            Some(name) => name,
+            None => TemporaryName::beside(self.path, link)?.1,
+        };
+        name.path.persist(self.path).map_err(|failure| failure.error)
+    }
+}
+
+pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let replacement = Replacement::new(path)?;
+    replacement.file().write_all(contents)?;
+    replacement.commit()
+}
+
+/// Whoever could use the old file can use the new one, and nobody else.
+fn copy_access(path: &Path, old: &Metadata, new: &File) -> io::Result<()> {
+    let (created, path_text) = (new.metadata()?, quoted_path(path));
+    if created.gid() != old.gid() && fchown(new, None, Some(old.gid())).is_err() {
+        terminal::warn(format_args!("{path_text} cannot stay in group {}, which you are not in", old.gid()));
+    }
+    if created.uid() != old.uid() && fchown(new, Some(old.uid()), None).is_err() {
+        terminal::warn(format_args!(
+            "{path_text} becomes yours; only root can leave it with user {}",
+            old.uid()
+        ));
+    }
+    // Access control lists are among these. Others may be reserved for root.
+    let (mut names, mut value) = (vec![0; LARGEST_ATTRIBUTE], vec![0; LARGEST_ATTRIBUTE]);
+    let size = rustix::fs::listxattr(path, &mut names[..]).unwrap_or(0);
+    for name in names[..size].split(|&byte| byte == 0) {
+        if let Ok(size) = rustix::fs::getxattr(path, name, &mut value[..]) {
+            let _best_effort = rustix::fs::fsetxattr(new, name, &value[..size], XattrFlags::empty());
+        }
+    }
+    new.set_permissions(Permissions::from_mode(old.mode() & 0o777))
 }
