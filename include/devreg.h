@@ -277,6 +277,10 @@ typedef struct DevregSource {
   // Up to 65536 of NVRTC's options, such as "-DHEAD_SIZE=128" or "-I/usr/local/cuda/include".
   const char *const *options;
   size_t option_count;
+  // Up to 65536 instances of templates to compile, such as "ops::scale<float, 4>". The registry's own
+  // `kernel_name` need not be among them.
+  const char *const *kernel_names;
+  size_t kernel_name_count;
 } DevregSource;
 
 // The caller's allocation functions. Each runs on the thread whose call needs it, on several at once.

@@ -91,6 +91,29 @@ TEST_P(EachNvrtc, ThreadsCompileDifferentKeysAndEachOnce) {
   });
 }
 
+TEST_P(EachNvrtc, TheKernelsNameInstantiatesATemplateAndIsInTheKey) {
+  in_new_process([&] {
+    devreg::Source source(
+        "namespace ops { template <class T, int N> __global__ void scale(T* p) { *p *= N; }\n"
+        "template <class T> __global__ void add(T*) {} template <class T> __global__ void add(T*, T) {} }",
+        "sm_90");
+    auto names = devreg::detail::sized<DevregCubinOptions>();
+    options.cubin_options = &names;
+    cache_options.directory = directory.c_str();
+    for (const auto& [name, symbol] : {std::pair{"ops::scale<float, 4>", "_ZN3ops5scaleIfLi4EEEvPT_"},
+                                       {"ops::scale<int,2>", "_ZN3ops5scaleIiLi2EEEvPT_"},
+                                       {"void ops::add<int>(int*, int)", "_ZN3ops3addIiEEvPT_S1_"}}) {
+      names.kernel_name = name;
+      EXPECT_NE(compile(source).image.find(symbol), std::string::npos) << name;
+      EXPECT_TRUE(compile(source).hit()) << name;
+    }
+    source.kernel_names = {"ops::scale<char, 3>"};
+    EXPECT_NE(compile(source).image.find("_ZN3ops5scaleIcLi3EEEvPT_"), std::string::npos);
+    names.kernel_name = "ops::absent<int>";
+    EXPECT_TRUE(throws([&] { compile(source); }, DEVREG_COMPILE_FAILED, {"absent"}));
+  });
+}
+
 using Nvrtc = Test;
 
 TEST_F(Nvrtc, CompilesForBlackwell) {

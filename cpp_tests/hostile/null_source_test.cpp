@@ -5,7 +5,7 @@ namespace hostile {
 static DevregSource some_source() {
   static const DevregHeader header{"name", "text"};
   static const char* const option = "-DNAME";
-  return {sizeof(DevregSource), "text", "sm_90", nullptr, &header, 1, &option, 1};
+  return {sizeof(DevregSource), "text", "sm_90", nullptr, &header, 1, &option, 1, &option, 1};
 }
 
 void NullArguments::sweep_source() {
@@ -24,7 +24,7 @@ TEST_F(NullArguments, ARequiredPointerInsideASourceIsRefusedToo) {
   };
   DevregSource source = some_source();
   expect_required(source, insert, &DevregSource::text, &DevregSource::arch, &DevregSource::headers,
-                  &DevregSource::options);
+                  &DevregSource::options, &DevregSource::kernel_names);
   expect_required(
       *source.headers, [&](auto* header) { return source.headers = header, insert(&source); },
       &DevregHeader::name, &DevregHeader::text);

@@ -20,6 +20,7 @@ struct Source {
   std::string name;                            // empty for the default
   std::map<std::string, std::string> headers;  // from name to text
   std::vector<std::string> options;
+  std::vector<std::string> kernel_names;
 };
 
 // DEVREG_COMPILE_FAILED. Its `what()` is the message and then the whole log.
@@ -54,6 +55,8 @@ std::string compile(const Source& source, Insert insert) {
   }
   std::vector<const char*> options;
   for (const std::string& option : source.options) options.push_back(whole(option, "an option"));
+  std::vector<const char*> kernel_names;
+  for (const std::string& name : source.kernel_names) kernel_names.push_back(whole(name, "a kernel's name"));
 
   auto plain = sized<DevregSource>();
   plain.text = whole(source.text, "the source");
@@ -63,6 +66,8 @@ std::string compile(const Source& source, Insert insert) {
   plain.header_count = headers.size();
   plain.options = options.data();
   plain.option_count = options.size();
+  plain.kernel_names = kernel_names.data();
+  plain.kernel_name_count = kernel_names.size();
 
   Bytes log;
   const DevregStatus status = insert(&plain, log.out());

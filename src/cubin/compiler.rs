@@ -77,6 +77,7 @@ impl Compiler {
         source: &Source<'_>,
         log: &mut Vec<u8>,
     ) -> Result<Arc<Cubin>> {
+        let source = &source.with_kernel(settings.symbols.as_ref().map_or(c"", |symbols| &symbols.kernel));
         let compile = || {
             let nvrtc = Nvrtc::open()?;
             self.counted(|| Cubin::new(&nvrtc.compile(source, log)?, None))

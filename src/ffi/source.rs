@@ -36,6 +36,10 @@ pub struct DevregSource {
     /// Up to 65536 of NVRTC's options, such as "-DHEAD_SIZE=128" or "-I/usr/local/cuda/include".
     pub options: *const *const c_char,
     pub option_count: usize,
+    /// Up to 65536 instances of templates to compile, such as "ops::scale<float, 4>". The registry's own
+    /// `kernel_name` need not be among them.
+    pub kernel_names: *const *const c_char,
+    pub kernel_name_count: usize,
 }
 
 // SAFETY: a size, then words.
@@ -78,12 +82,15 @@ impl DevregSource {
             let option = |(index, &option)| text(option, format_args!("options[{index}]"));
             let headers = array(source.headers, source.header_count, "headers")?;
             let options = array(source.options, source.option_count, "options")?;
+            let kernel_name = |(index, &name)| text(name, format_args!("kernel_names[{index}]"));
+            let kernel_names = array(source.kernel_names, source.kernel_name_count, "kernel_names")?;
             Ok(Source {
                 name: optional_text(source.name).unwrap_or(c"kernel.cu"),
                 text: text(source.text, "text")?,
                 arch: text(source.arch, "arch")?,
                 headers: headers.iter().enumerate().map(header).collect::<Result<_>>()?,
                 options: options.iter().enumerate().map(option).collect::<Result<_>>()?,
+                kernel_names: kernel_names.iter().enumerate().map(kernel_name).collect::<Result<_>>()?,
             })
         }
     }

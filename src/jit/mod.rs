@@ -1,6 +1,7 @@
 //! From CUDA source to a cubin: finding NVRTC, running it, and knowing what a compile depends on.
 
 mod includes;
+mod name_expression;
 #[allow(unsafe_code)]
 mod nvrtc;
 mod nvrtc_file;

@@ -7,6 +7,7 @@ use std::ptr;
 use cudarc::nvrtc::sys::{nvrtcProgram, nvrtcResult};
 use once_cell::race::OnceBox;
 
+use super::name_expression::name_expression;
 use super::nvrtc_file::NvrtcFile;
 use crate::error::{Error, Kind, Result, buffer, ensure, error};
 use crate::image::Image;
@@ -19,6 +20,7 @@ declare_calls! {
     nvrtcCreateProgram(*mut nvrtcProgram, *const c_char, *const c_char, c_int, *const *const c_char,
         *const *const c_char);
     nvrtcDestroyProgram(*mut nvrtcProgram);
+    nvrtcAddNameExpression(nvrtcProgram, *const c_char);
     nvrtcCompileProgram(nvrtcProgram, c_int, *const *const c_char);
     nvrtcGetProgramLogSize(nvrtcProgram, *mut usize);
     nvrtcGetProgramLog(nvrtcProgram, *mut c_char);
@@ -34,22 +36,34 @@ const HAS_DRIVER_CACHE: (c_int, c_int) = (12, 9);
 static NVRTC: OnceBox<Nvrtc> = OnceBox::new();
 
 /// Everything that the caller gives the compiler.
+#[derive(Clone)]
 pub struct Source<'a> {
     pub name: &'a CStr,
     pub text: &'a CStr,
     pub arch: &'a CStr,
     pub headers: Vec<Header<'a>>,
     pub options: Vec<&'a CStr>,
+    /// Instances of templates, which are compiled only if asked for.
+    pub kernel_names: Vec<&'a CStr>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Header<'a> {
     pub name: &'a CStr,
     pub text: &'a CStr,
 }
 
-impl Source<'_> {
-    /// Of headers, and of options.
+impl<'a> Source<'a> {
+    /// Of headers, of options, and of kernel names.
     pub const MAX_COUNT: usize = 1 << 16;
+
+    /// Asks for `kernel` too, if it is a template's instance. Other names leave the cache key as it is.
+    pub fn with_kernel(&self, kernel: &'a CStr) -> Self {
+        let mut source = self.clone();
+        source.kernel_names.push(kernel);
+        source.kernel_names.retain(|name| name_expression(name).is_some());
+        source
+    }
 
     /// Refuses what NVRTC would take, only to build for another GPU than was asked for.
     pub fn check(&self) -> Result<()> {
@@ -193,7 +207,14 @@ impl<'a> Program<'a> {
                 names.as_ptr(),
             )
         })?;
-        Ok(Self { calls, handle })
+        let program = Self { calls, handle };
+        for expression in source.kernel_names.iter().filter_map(|name| name_expression(name)) {
+            // SAFETY: the program is live, and the expression ends with a NUL.
+            check("nvrtcAddNameExpression", unsafe {
+                (calls.nvrtcAddNameExpression)(handle, expression.as_ptr())
+            })?;
+        }
+        Ok(program)
     }
 
     /// Reads one of the compile's results through the pair of functions that NVRTC has for it.

@@ -18,6 +18,9 @@ pub fn source_key(source: &Source<'_>) -> Result<CacheKey<'static>> {
     fields.list(source.options.iter().copied());
     fields.list(source.headers.iter().map(|header| header.name));
     fields.list(source.headers.iter().map(|header| header.text));
+    if !source.kernel_names.is_empty() {
+        fields.list(source.kernel_names.iter().copied());
+    }
     includes::add_files(source, &mut fields)?;
     let label = [source.name.to_bytes(), source.arch.to_bytes()].join(&b' ');
     Ok(CacheKey::of_fields(&fields, label))

@@ -99,7 +99,14 @@ fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
     report.line("NVRTC", format_args!("{}, version {major}.{minor}", quoted_path(&nvrtc.file.path)))?;
     // It needs a second file, which it opens only now.
     let text = c"__global__ void probe() {}";
-    let probe = Source { name: c"probe.cu", text, arch: c"sm_90", headers: Vec::new(), options: Vec::new() };
+    let probe = Source {
+        name: c"probe.cu",
+        text,
+        arch: c"sm_90",
+        headers: Vec::new(),
+        options: Vec::new(),
+        kernel_names: Vec::new(),
+    };
     if let Err(error) = nvrtc.compile(&probe, &mut Vec::new()) {
         report.advice(format_args!("{error}; keep its libnvrtc-builtins.so beside it"))?;
     }
