@@ -43,6 +43,9 @@
 // A multicast flag: if multicast cannot be set up, log why and make a buffer with no multicast address.
 #define DEVREG_MULTICAST_ALLOW_UNICAST_ONLY 1
 
+// A multicast flag: share memory by fabric handles even on one host. They need an IMEX channel.
+#define DEVREG_MULTICAST_USE_FABRIC 2
+
 // A launch flag: allow programmatic dependent launch (PDL).
 #define DEVREG_LAUNCH_PDL 1
 
@@ -127,6 +130,7 @@ typedef struct DevregMulticastOptions {
   // Default: 30000.
   uint32_t timeout_ms;
   // What the multicast registry gives for the buffer's pointers. Default: the buffer's handle.
+  // TensorRT-LLM takes whatever it finds for a `McastDeviceMemory`, so never give it a default buffer.
   void *owner;
   // If all ranks have the same, they share memory by file descriptors; otherwise by fabric handles.
   // Default: the same for processes with one kernel and one network namespace.
@@ -156,6 +160,8 @@ typedef struct DevregMulticastInfo {
   // The same arrays in device memory.
   void **unicast_ptrs_dev;
   void **signal_pads_dev;
+  // The device memory behind each unicast pointer, unless suspended: buffer and pad, rounded up.
+  size_t allocated_size;
 } DevregMulticastInfo;
 
 // The names that initializing looks for in an image. The defaults are TensorRT-LLM's.
@@ -477,6 +483,7 @@ DevregStatus devreg_mcast_list(int32_t (*visit)(void *context, const struct Devr
 
 // Collectively allocates a buffer and a zeroed signal pad on every rank's GPU, and maps them all on each.
 // The buffer's contents are undefined. Needs no current context, and leaves a stream capture intact.
+// The memory can be registered for GPUDirect RDMA if the GPU supports that.
 //
 // Each buffer and signal pad pointer, unicast and multicast, enters the multicast registry, and so does
 // the range from each buffer to the end of its pad.
@@ -490,7 +497,10 @@ DevregStatus devreg_multicast_create(const struct DevregMulticastOptions *option
 // Waits for the work on this rank's GPU, takes the buffer out of the multicast registry and frees this
 // rank's share. Not collective. A failure is logged, and the rest is still freed.
 //
-// That wait is not allowed while a stream of the GPU is being captured.
+// **Every other rank must have finished with the buffer first**: synchronise each GPU, then pass a barrier.
+// This call does not wait for them, and a multicast access to a rank that has left may fault.
+//
+// The wait is not allowed while a stream of the GPU is being captured.
 void devreg_multicast_destroy(struct DevregMulticast *buffer);
 
 // Collectively waits for the work on every rank's GPU, as destroy does, then gives the memory back.

@@ -15,7 +15,8 @@ TEST(BadInput, OnOneRankGivesAllTheSameErrorBeforeAnyAllocation) {
       {[](Options& o) { o.group_size = 1024; }, "rank 1: group_size is 1024, but the all-gather joins 3"},
       {[](Options& o) { o.device_id = 2; }, "ranks 1 and 2 are on the same GPU"},
       {[](Options& o) { o.device_id = UINT32_MAX; }, "rank 1: there is no GPU 4294967295"},
-      {[](Options& o) { o.flags = DEVREG_MULTICAST_ALLOW_UNICAST_ONLY; }, "ranks 0 and 1 disagree on"}};
+      {[](Options& o) { o.flags = DEVREG_MULTICAST_ALLOW_UNICAST_ONLY; }, "ranks 0 and 1 disagree on"},
+      {[](Options& o) { o.flags = DEVREG_MULTICAST_USE_FABRIC; }, "disagree on whether to use fabric"}};
   on_ranks(3, [&](const Rank& self) {
     for (const auto& [spoil, message] : mistakes) {
       Buffer buffer(self);
@@ -44,8 +45,8 @@ TEST(BadInput, ThatRulesOutAVoteIsRefusedAtOnce) {
   EXPECT_TRUE(create(&buffer.options, unused).is(DEVREG_INVALID_ARGUMENT, "1025, but the limit is 1024"));
   EXPECT_TRUE(create(nullptr, unused).is(DEVREG_INVALID_ARGUMENT, "options is null"));
   EXPECT_TRUE(create(&buffer.options, nullptr).is(DEVREG_INVALID_ARGUMENT, "all_gather is null"));
-  buffer.options.flags = 2;
-  EXPECT_TRUE(create(&buffer.options, unused).is(DEVREG_INVALID_ARGUMENT, "flags 0x2"));
+  buffer.options.flags = 4;
+  EXPECT_TRUE(create(&buffer.options, unused).is(DEVREG_INVALID_ARGUMENT, "flags 0x4"));
   EXPECT_TRUE(buffer.suspend().is(DEVREG_INVALID_ARGUMENT, "buffer is null"));
   EXPECT_TRUE(buffer.resume().is(DEVREG_INVALID_ARGUMENT, "buffer is null"));
   EXPECT_FALSE(devreg_multicast_is_suspended(nullptr));

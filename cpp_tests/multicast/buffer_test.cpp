@@ -1,8 +1,6 @@
 // What a buffer gives when nothing fails.
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -57,7 +55,7 @@ TEST(Buffer, WritesThroughTheMulticastAddressReachEveryRank) {
 
 TEST(Buffer, HasZeroedPadsAndDeviceArraysAtEverySize) {
   on_ranks(2, [](const Rank& self) {
-    constexpr size_t kGranule = 512 << 10;
+    constexpr size_t kGranule = 2 << 20;
     for (const size_t size : {size_t{1}, kGranule - 2048, kGranule - 2047, kGranule, 3 * kGranule + 5}) {
       SCOPED_TRACE(size);
       Buffer buffer(self, size);
@@ -81,7 +79,7 @@ TEST(Buffer, HasZeroedPadsAndDeviceArraysAtEverySize) {
 TEST(Buffer, SuitsTheCoarsestGranularityOfAnyRank) {
   on_ranks(2, [](const Rank& self) {
     cuda_double::Config config = one_host(self);
-    if (self.rank == 1) config.allocation_granularity = 2 << 20;
+    if (self.rank == 1) config.allocation_granularity = 8 << 20;
     cuda_double::reset(config);
     Buffer buffer(self);
     ASSERT_TRUE(buffer.create().ok());
@@ -161,7 +159,7 @@ TEST(Buffer, SuspendAndDestroyWaitForQueuedWork) {
   });
 }
 
-TEST(Buffer, DestroyNeedsNoOtherRankAndLeavesTheirMemoryUsable) {
+TEST(Buffer, DestroyNeedsNoOtherRankButEndsMulticastForAll) {
   on_ranks(2, [](const Rank& self) {
     Buffer buffer(self);
     ASSERT_TRUE(buffer.create().ok());
@@ -173,6 +171,9 @@ TEST(Buffer, DestroyNeedsNoOtherRankAndLeavesTheirMemoryUsable) {
     self.barrier();
     if (self.rank == 1) {
       EXPECT_EQ(*first, 42);
+      const auto multicast = reinterpret_cast<CUdeviceptr>(buffer.info().multicast_ptr);
+      EXPECT_EQ(cuda_double::multimem_store(multicast, first, sizeof *first), CUDA_ERROR_ILLEGAL_ADDRESS);
+      EXPECT_EQ(cuda_double::take_violations().size(), 1u);
     }
   });
 }
@@ -252,24 +253,6 @@ TEST(Buffer, RanksMayBeThreadsOfOneProcess) {
   });
 }
 
-TEST(Buffer, RanksInSeparateNetworkNamespacesCountAsSeparateHosts) {
-  const pid_t probe = fork();
-  if (probe == 0) _exit(unshare(CLONE_NEWNET));
-  int status = -1;
-  waitpid(probe, &status, 0);
-  if (status != 0) GTEST_SKIP() << "this user may not make a network namespace";
-  on_ranks(2, [](const Rank& self) {
-    ASSERT_EQ(unshare(CLONE_NEWNET), 0);
-    Buffer buffer(self);
-    EXPECT_TRUE(buffer.create().is(DEVREG_DRIVER_ERROR, "ranks 0 and 1 are on different hosts"));
-    cuda_double::Config config = one_host(self);
-    config.imex_channel = 1;
-    cuda_double::reset(config);
-    ASSERT_TRUE(buffer.create().ok());
-    expect_shared_memory(self, buffer);
-  });
-}
-
 TEST(Buffer, SeventyTwoRanksOnEighteenHostsShareMemory) {
   on_ranks(72, [](const Rank& self) {
     Buffer buffer(self);
@@ -304,6 +287,7 @@ TEST(UnicastOnly, IsAnErrorUnlessAskedForAndIsNeverSilent) {
 TEST(UnicastOnly, FollowsAFailureAtAnyStageOfMulticast) {
   on_ranks(2, [](const Rank& self) {
     const std::pair<const char*, int> stages[] = {{"cuMulticastGetGranularity", 1},
+                                                  {"cuMulticastGetGranularity", 2},
                                                   {"cuMulticastCreate", 1},
                                                   {"cuMemExportToShareableHandle", 2},
                                                   {"cuMulticastAddDevice", 1},

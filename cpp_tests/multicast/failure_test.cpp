@@ -62,6 +62,7 @@ class EveryCallFails : public testing::TestWithParam<Machine> {
   // Runs `body` on each rank, with a buffer that has been created.
   void with_buffer(const std::function<void(const Rank&, Buffer&)>& body) {
     on_ranks(GetParam().ranks, [&](const Rank& self) {
+      cuda_double::reset(with_small_pages(one_host(self)));
       Buffer buffer(self);
       if (GetParam().fabric) spread_over_hosts(self, buffer, self.size / 2);
       ASSERT_TRUE(buffer.create().ok());

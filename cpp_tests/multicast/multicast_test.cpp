@@ -10,25 +10,34 @@ cuda_double::Config one_host(const Rank& self) {
   return config;
 }
 
+cuda_double::Config with_small_pages(cuda_double::Config config) {
+  config.allocation_granularity = 64 << 10;
+  config.multicast_granularity = 128 << 10;
+  config.recommended_multicast_granularity = 512 << 10;
+  return config;
+}
+
 void spread_over_hosts(const Rank& self, Buffer& buffer, uint32_t gpus_per_host, int imex_channel) {
   cuda_double::Config config;
   config.devices.resize(gpus_per_host);
   config.host = self.rank / gpus_per_host;
   config.imex_channel = imex_channel;
-  cuda_double::reset(config);
+  cuda_double::reset(with_small_pages(config));
   buffer.options.host_id = config.host + 1;
   buffer.options.device_id = self.rank % gpus_per_host;
 }
 
+void run_and_audit(const Rank& self, const std::function<void(const Rank&)>& body) {
+  cuda_double::reset(one_host(self));
+  const std::vector<int> descriptors = open_descriptors();
+  body(self);
+  EXPECT_EQ(cuda_double::take_violations(), std::vector<std::string>{});
+  EXPECT_EQ(cuda_double::live(), cuda_double::Resources{});
+  EXPECT_EQ(open_descriptors(), descriptors);
+}
+
 int on_ranks(uint32_t count, const std::function<void(const Rank&)>& body) {
-  return ranks::run(count, [&](const Rank& self) {
-    cuda_double::reset(one_host(self));
-    const std::vector<int> descriptors = open_descriptors();
-    body(self);
-    EXPECT_EQ(cuda_double::take_violations(), std::vector<std::string>{});
-    EXPECT_EQ(cuda_double::live(), cuda_double::Resources{});
-    EXPECT_EQ(open_descriptors(), descriptors);
-  });
+  return ranks::run(count, [&](const Rank& self) { run_and_audit(self, body); });
 }
 
 std::vector<int> open_descriptors() {

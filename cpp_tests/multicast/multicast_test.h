@@ -18,10 +18,16 @@ using ranks::Rank;
 // One GPU for each rank, and no IMEX channel.
 cuda_double::Config one_host(const Rank& self);
 
+// For tests that make thousands of buffers: the double fills each with junk, which takes time.
+cuda_double::Config with_small_pages(cuda_double::Config config);
+
 // Moves this rank to a pretend host with `gpus_per_host` GPUs, and tells `buffer` so.
 void spread_over_hosts(const Rank& self, Buffer& buffer, uint32_t gpus_per_host, int imex_channel = 1);
 
-// Runs `body` on one_host(). A rank fails if it breaks a driver rule, or leaves a resource or descriptor.
+// Runs `body` on one_host(), and fails if it breaks a driver rule, or leaves a resource or descriptor.
+void run_and_audit(const Rank& self, const std::function<void(const Rank&)>& body);
+
+// Does that in each of `count` processes.
 int on_ranks(uint32_t count, const std::function<void(const Rank&)>& body);
 
 std::vector<int> open_descriptors();

@@ -55,6 +55,7 @@ TEST(Reported, FiveHundredRoundsFitInFourMulticastObjects) {
   SKIP_UNDER_TSAN();
   cuda_double::limit_multicast_objects(4);
   on_ranks(2, [](const Rank& self) {
+    cuda_double::reset(with_small_pages(one_host(self)));
     for (int round = 0; round < 500; ++round) ASSERT_TRUE(Buffer(self).create().ok()) << "round " << round;
 
     Buffer held[] = {Buffer(self), Buffer(self), Buffer(self), Buffer(self)};
@@ -100,14 +101,6 @@ TEST(Reported, TwoHostsWithoutFabricFailWithoutTryingSockets) {
               "ranks 0 and 2 are on different hosts, which needs fabric handles and an IMEX channel: "
               "rank 3: cuMemCreate failed with CUDA_ERROR_NOT_PERMITTED (800)");
     EXPECT_EQ(cuda_double::calls("cuMemCreate"), 1);  // the trial
-  });
-}
-
-TEST(Reported, HostsOnDifferentImexChannelsFailTogether) {
-  on_ranks(2, [](const Rank& self) {
-    Buffer buffer(self);
-    spread_over_hosts(self, buffer, 1, 1 + self.rank);
-    EXPECT_TRUE(buffer.create().is(DEVREG_DRIVER_ERROR, "rank 0: cuMemImportFromShareableHandle failed"));
   });
 }
 

@@ -43,7 +43,7 @@ TEST(Wrapper, TheStateShowsWhatABufferTakesFromItsGpu) {
       devreg::MulticastBuffer buffer(devreg::multicast_options(64, self.size, self.rank, self.rank),
                                      all_gather);
       EXPECT_TRUE(state_has("\"device_id\": " + std::to_string(self.rank)));
-      EXPECT_TRUE(state_has("\"live_bytes\": 524288")) << "the double's recommended granularity";
+      EXPECT_TRUE(state_has("\"live_bytes\": 2097152"));
       buffer.suspend(all_gather);
       EXPECT_TRUE(state_has("\"live_bytes\": 0"));
     }

@@ -53,6 +53,10 @@ void run() {
   const unsigned after = sum_over_ranks(info);
   std::printf("rank %u: multicast address %p, sum %u, and after a suspend %u\n", info.rank,
               info.multicast_ptr, before, after);
+
+  // Destroying the buffer waits for no other rank, so all must be idle before any gets there.
+  check(cuCtxSynchronize());
+  MPI_Barrier(MPI_COMM_WORLD);
   check(cuDevicePrimaryCtxRelease(device));
 }
 

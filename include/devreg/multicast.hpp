@@ -22,6 +22,9 @@ inline DevregMulticastOptions multicast_options(size_t size, uint32_t group_size
 
 // The constructor, suspend and resume are collective. Each takes
 // `all_gather(const void* send, void* receive, size_t size)`, which returns nothing and throws if it fails.
+//
+// The destructor is not collective, and waits only for this rank's GPU. Every other rank must have finished
+// with the buffer before it runs: synchronise each GPU, then pass a barrier.
 class MulticastBuffer {
  public:
   template <class AllGather>

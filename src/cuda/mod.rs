@@ -15,4 +15,6 @@ pub(crate) use gpu::Gpu;
 pub use library::{IMAGE_FAULTS, Kernel, Launch, Library};
 pub use memory::DeviceMemory;
 pub(crate) use memory::PointerTable;
-pub(crate) use virtual_memory::{Binding, Handle, Mapping, Reservation, SYSTEM_NOT_READY, Sharing};
+pub(crate) use virtual_memory::{
+    Binding, Handle, INVALID_DEVICE, Mapping, PEER_ACCESS_UNSUPPORTED, Reservation, SYSTEM_NOT_READY, Sharing,
+};

@@ -13,6 +13,10 @@ use crate::error::{Result, ensure, error};
 
 /// What binding gives while the fabric manager is busy.
 pub const SYSTEM_NOT_READY: i32 = CUresult::CUDA_ERROR_SYSTEM_NOT_READY as i32;
+/// What the driver gives for a GPU that this one cannot reach.
+pub const INVALID_DEVICE: i32 = CUresult::CUDA_ERROR_INVALID_DEVICE as i32;
+pub const PEER_ACCESS_UNSUPPORTED: i32 = CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED as i32;
+const INVALID_VALUE: i32 = CUresult::CUDA_ERROR_INVALID_VALUE as i32;
 
 /// How a handle reaches other processes.
 #[derive(Clone, Copy)]
@@ -43,28 +47,40 @@ pub type FabricHandle = [u64; 8];
 const _: () = assert!(size_of::<FabricHandle>() == size_of::<CUmemFabricHandle>());
 
 impl Gpu {
+    /// True even where there is no IMEX channel to use them with.
+    pub fn supports_fabric(&self) -> Result<bool> {
+        match self.has(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED) {
+            // Drivers before 12.3 do not know the attribute.
+            Err(error) if error.code() == INVALID_VALUE => Ok(false),
+            answer => answer,
+        }
+    }
+
     pub fn allocation_granularity(&self, sharing: Sharing) -> Result<usize> {
+        let properties = self.memory_properties(sharing)?;
         let (mut size, kind) = (0, CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM);
         // SAFETY: `size` is writable.
-        unsafe {
-            self.driver.cuMemGetAllocationGranularity(&mut size, &self.memory_properties(sharing), kind)
-        }?;
+        unsafe { self.driver.cuMemGetAllocationGranularity(&mut size, &properties, kind) }?;
         Ok(size)
     }
 
-    pub fn multicast_granularity(&self, devices: u32, size: usize, sharing: Sharing) -> Result<usize> {
+    /// The minimum, then the recommended one.
+    pub fn multicast_granularities(&self, devices: u32, size: usize, sharing: Sharing) -> Result<[usize; 2]> {
+        use CUmulticastGranularity_flags::*;
         let properties = sharing.multicast_properties(devices, size);
-        let (mut size, kind) = (0, CUmulticastGranularity_flags::CU_MULTICAST_GRANULARITY_RECOMMENDED);
-        // SAFETY: `size` is writable.
-        unsafe { self.driver.cuMulticastGetGranularity(&mut size, &properties, kind) }?;
-        Ok(size)
+        let query = |kind| {
+            let mut size = 0;
+            // SAFETY: `size` is writable.
+            unsafe { self.driver.cuMulticastGetGranularity(&mut size, &properties, kind) }.map(|()| size)
+        };
+        Ok([query(CU_MULTICAST_GRANULARITY_MINIMUM)?, query(CU_MULTICAST_GRANULARITY_RECOMMENDED)?])
     }
 
+    /// The memory can be registered for RDMA if the device allows that.
     pub fn create_memory(&self, size: usize, sharing: Sharing) -> Result<Handle> {
+        let properties = self.memory_properties(sharing)?;
         // SAFETY: `handle` is writable.
-        self.new_handle(|handle| unsafe {
-            self.driver.cuMemCreate(handle, size, &self.memory_properties(sharing), 0)
-        })
+        self.new_handle(|handle| unsafe { self.driver.cuMemCreate(handle, size, &properties, 0) })
     }
 
     pub fn create_multicast(&self, devices: u32, size: usize, sharing: Sharing) -> Result<Handle> {
@@ -107,14 +123,24 @@ impl Gpu {
         CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, __bindgen_anon_1: id }
     }
 
-    fn memory_properties(&self, sharing: Sharing) -> CUmemAllocationProp {
-        CUmemAllocationProp {
+    fn has(&self, attribute: CUdevice_attribute) -> Result<bool> {
+        let mut value = 0;
+        // SAFETY: `value` is writable.
+        unsafe { self.driver.cuDeviceGetAttribute(&mut value, attribute, self.device) }?;
+        Ok(value != 0)
+    }
+
+    fn memory_properties(&self, sharing: Sharing) -> Result<CUmemAllocationProp> {
+        let mut properties = CUmemAllocationProp {
             type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
             requestedHandleTypes: sharing.handle_type(),
             location: self.location(),
             // SAFETY: zero is a valid value of every field, and the default of the remaining ones.
             ..unsafe { std::mem::zeroed() }
-        }
+        };
+        let rdma = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED;
+        properties.allocFlags.gpuDirectRDMACapable = self.has(rdma)?.into();
+        Ok(properties)
     }
 }
 

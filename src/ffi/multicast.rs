@@ -53,6 +53,8 @@ const _: () = assert!(DEVREG_SIGNAL_PAD_SIZE == multicast::SIGNAL_PAD_SIZE);
 
 /// A multicast flag: if multicast cannot be set up, log why and make a buffer with no multicast address.
 pub const DEVREG_MULTICAST_ALLOW_UNICAST_ONLY: u64 = 1;
+/// A multicast flag: share memory by fabric handles even on one host. They need an IMEX channel.
+pub const DEVREG_MULTICAST_USE_FABRIC: u64 = 2;
 
 /// What a rank asks for. All ranks give the same `size`, `group_size` and `flags`.
 #[repr(C)]
@@ -70,6 +72,7 @@ pub struct DevregMulticastOptions {
     /// Default: 30000.
     pub timeout_ms: u32,
     /// What the multicast registry gives for the buffer's pointers. Default: the buffer's handle.
+    /// TensorRT-LLM takes whatever it finds for a `McastDeviceMemory`, so never give it a default buffer.
     pub owner: *mut c_void,
     /// If all ranks have the same, they share memory by file descriptors; otherwise by fabric handles.
     /// Default: the same for processes with one kernel and one network namespace.
@@ -84,7 +87,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl DevregMulticastOptions {
     fn request(&self) -> Result<Request> {
-        check_flags(self.flags, DEVREG_MULTICAST_ALLOW_UNICAST_ONLY)?;
+        check_flags(self.flags, DEVREG_MULTICAST_ALLOW_UNICAST_ONLY | DEVREG_MULTICAST_USE_FABRIC)?;
         let timeout = Duration::from_millis(self.timeout_ms.into());
         Ok(Request {
             size: self.size,
@@ -93,6 +96,7 @@ impl DevregMulticastOptions {
             device: self.device_id,
             owner: self.owner.expose_provenance(),
             allow_unicast_only: self.flags & DEVREG_MULTICAST_ALLOW_UNICAST_ONLY != 0,
+            use_fabric: self.flags & DEVREG_MULTICAST_USE_FABRIC != 0,
             host_id: self.host_id,
             timeout: if timeout.is_zero() { DEFAULT_TIMEOUT } else { timeout },
         })
@@ -101,6 +105,7 @@ impl DevregMulticastOptions {
 
 /// Collectively allocates a buffer and a zeroed signal pad on every rank's GPU, and maps them all on each.
 /// The buffer's contents are undefined. Needs no current context, and leaves a stream capture intact.
+/// The memory can be registered for GPUDirect RDMA if the GPU supports that.
 ///
 /// Each buffer and signal pad pointer, unicast and multicast, enters the multicast registry, and so does
 /// the range from each buffer to the end of its pad.
@@ -125,7 +130,10 @@ pub unsafe extern "C" fn devreg_multicast_create(
 /// Waits for the work on this rank's GPU, takes the buffer out of the multicast registry and frees this
 /// rank's share. Not collective. A failure is logged, and the rest is still freed.
 ///
-/// That wait is not allowed while a stream of the GPU is being captured.
+/// **Every other rank must have finished with the buffer first**: synchronise each GPU, then pass a barrier.
+/// This call does not wait for them, and a multicast access to a rank that has left may fault.
+///
+/// The wait is not allowed while a stream of the GPU is being captured.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn devreg_multicast_destroy(buffer: *mut DevregMulticast) {
     guard_void(|| {
@@ -188,6 +196,8 @@ pub struct DevregMulticastInfo {
     /// The same arrays in device memory.
     pub unicast_ptrs_dev: *mut *mut c_void,
     pub signal_pads_dev: *mut *mut c_void,
+    /// The device memory behind each unicast pointer, unless suspended: buffer and pad, rounded up.
+    pub allocated_size: usize,
 }
 
 // SAFETY: a size, then words and an even number of half words.
@@ -215,6 +225,7 @@ pub unsafe extern "C" fn devreg_multicast_get_info(
                 signal_pads: pads.on_host.as_ptr().cast(),
                 unicast_ptrs_dev: pointer(buffers.on_device).cast(),
                 signal_pads_dev: pointer(pads.on_device).cast(),
+                allocated_size: buffer.allocated_size(),
             })
         })
     })

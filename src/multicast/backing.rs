@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::diagnosis::{access_failed, add_device_failed};
 use super::layout::{Layout, SIGNAL_PAD_SIZE};
 use super::team::Team;
 use crate::cuda::{Binding, Handle, Mapping, Reservation, SYSTEM_NOT_READY};
@@ -22,7 +23,11 @@ impl Backing {
         let own = team.step(|gpu| gpu.create_memory(layout.stride, sharing))?;
         let memories = team.share(team.group.size, Some(own))?;
         team.step(|_| {
-            let map = |(rank, memory)| addresses.map(rank * layout.stride, layout.stride, memory);
+            let map = |(owner, memory)| {
+                let mapped = addresses.map(owner * layout.stride, layout.stride, memory);
+                mapped
+                    .map_err(|error| if owner == rank { error } else { access_failed(error, owner, sharing) })
+            };
             let unicast = memories.into_iter().enumerate().map(map).collect::<Result<Vec<_>>>()?;
             unicast[rank].write(layout.signal_pad_offset, &[0; SIGNAL_PAD_SIZE])?;
             Ok(Self { multicast: None, unicast })
@@ -38,13 +43,13 @@ impl Backing {
     ) -> Result<()> {
         let (sharing, rank, ranks) = (team.sharing, team.group.rank, team.group.size);
         let created = team.step(|gpu| {
-            (rank == 0).then(|| gpu.create_multicast(ranks, layout.stride, sharing)).transpose()
+            (rank == 0).then(|| gpu.create_multicast(ranks, layout.multicast_size, sharing)).transpose()
         })?;
         let object = team.share(1, created)?.remove(0);
         // Binding and mapping wait forever for a device that was not added, so this vote must come first.
-        team.step(|_| object.add_device())?;
+        team.step(|_| object.add_device().map_err(add_device_failed))?;
         let binding = bind(team, &object, self.unicast[rank as usize].handle(), layout.stride)?;
-        let mapping = team.step(|_| address.map(0, layout.stride, object))?;
+        let mapping = team.step(|_| address.map(0, layout.multicast_size, object))?;
         self.multicast = Some((binding, mapping));
         Ok(())
     }

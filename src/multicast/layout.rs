@@ -13,6 +13,17 @@ pub struct Layout {
     pub signal_pad_offset: usize,
     /// The size of each rank's memory, and the distance between ranks' unicast pointers.
     pub stride: usize,
+    /// The size of the multicast object and of its address range. Only `stride` bytes of it have memory.
+    pub multicast_size: usize,
+}
+
+/// Powers of two, so the largest of several satisfies them all.
+#[derive(Clone, Copy)]
+pub struct Granularity {
+    /// The least that the driver can allocate and bind.
+    pub memory: usize,
+    /// What the driver recommends for a multicast object. It is 512 MiB on an H100, too much to round memory to.
+    pub multicast: usize,
 }
 
 impl Layout {
@@ -23,12 +34,10 @@ impl Layout {
     }
 
     /// `size` has passed [`Self::check_size`].
-    pub fn new(size: usize, granularity: usize) -> Self {
+    pub fn new(size: usize, granularity: Granularity) -> Self {
         let signal_pad_offset = size.next_multiple_of(SIGNAL_PAD_ALIGNMENT);
-        Self {
-            signal_pad_offset,
-            stride: (signal_pad_offset + SIGNAL_PAD_SIZE).next_multiple_of(granularity),
-        }
+        let stride = (signal_pad_offset + SIGNAL_PAD_SIZE).next_multiple_of(granularity.memory);
+        Self { signal_pad_offset, stride, multicast_size: stride.next_multiple_of(granularity.multicast) }
     }
 
     /// The bytes that a user may touch.

@@ -5,12 +5,12 @@
 
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::sockopt::{Timeout, set_socket_timeout, socket_peercred};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
     SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
@@ -89,7 +89,13 @@ pub fn send(descriptor: BorrowedFd<'_>, sender: u32, to: Address, deadline: Inst
         set_socket_timeout(&socket, Timeout::Send, Some(left))?;
         net::connect(&socket, &name)
     })
-    .map_err(|errno| failed("connect")(if errno == Errno::AGAIN { Errno::TIMEDOUT } else { errno }))?;
+    .map_err(|errno| match errno {
+        Errno::AGAIN => failed("connect")(Errno::TIMEDOUT),
+        Errno::CONNREFUSED => {
+            error!(Unavailable, "its socket is not there: it has ended, or is not in this network namespace")
+        }
+        _ => failed("connect")(errno),
+    })?;
     ensure!(is_same_user(&socket)?, Unavailable, "its socket belongs to another user");
 
     let (words, descriptors) = ([to[1], sender.into()], [descriptor]);
@@ -118,8 +124,23 @@ fn socket_name(address: Address) -> Result<SocketAddrUnix> {
         .map_err(failed("naming"))
 }
 
+/// Not through rustix, whose type cannot hold the pid 0 that a peer in another PID namespace has.
+#[allow(unsafe_code)]
 fn is_same_user(socket: &OwnedFd) -> Result<bool> {
-    Ok(socket_peercred(socket).map_err(failed("getsockopt"))?.uid == geteuid())
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut size = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: `peer` has `size` writable bytes, and any value is valid in them.
+    let result = unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut size,
+        )
+    };
+    ensure!(result == 0, Unavailable, "getsockopt failed: {}", std::io::Error::last_os_error());
+    Ok(peer.uid == geteuid().as_raw())
 }
 
 fn failed(call: &str) -> impl FnOnce(Errno) -> Error {

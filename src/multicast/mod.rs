@@ -4,8 +4,10 @@
 //! owned by a value that undoes it when dropped, so returning a failed vote's error is all the clean-up.
 
 mod backing;
+mod diagnosis;
 mod layout;
 mod mailbox;
+mod member;
 mod registration;
 mod team;
 mod vote;
@@ -20,8 +22,8 @@ use crate::cuda::{Gpu, PointerTable, Reservation};
 use crate::error::{Kind, Result, ensure, error};
 use crate::sync::{LiveSet, Membership};
 use backing::Backing;
-use layout::Layout;
 pub use layout::SIGNAL_PAD_SIZE;
+use layout::{Granularity, Layout};
 use registration::Registration;
 use team::Team;
 pub use vote::AllGather;
@@ -36,6 +38,7 @@ pub struct Request {
     /// 0 stands for the buffer's own address.
     pub owner: usize,
     pub allow_unicast_only: bool,
+    pub use_fabric: bool,
     /// 0 to ask the kernel.
     pub host_id: u64,
     pub timeout: Duration,
@@ -108,10 +111,11 @@ impl Buffer {
         let gpu = Layout::check_size(request.size).and_then(|()| Gpu::open(request.device));
         let mut team = Team::assemble(group, &request, gpu)?;
         let (sharing, ranks) = (team.sharing, request.group_size as usize);
-        let id = team.largest(|_| Ok(mailbox::random()? as usize))? as u64;
+        let [id] = team.largest(|_| Ok([mailbox::random()? as usize]))?;
 
-        let unicast_granularity = team.largest(|gpu| gpu.allocation_granularity(sharing))?;
-        let multicast_granularity = request.or_unicast_only(team.largest(|gpu| {
+        let [memory] = team.largest(|gpu| Ok([gpu.allocation_granularity(sharing)?]))?;
+        let unicast_only = Granularity { memory, multicast: memory };
+        let with_multicast = request.or_unicast_only(team.largest(|gpu| {
             ensure!(ranks > 1, Unavailable, "multicast needs at least two ranks");
             ensure!(
                 gpu.supports_multicast()?,
@@ -119,17 +123,20 @@ impl Buffer {
                 "GPU {} does not support multicast",
                 request.device
             );
-            let size = Layout::new(request.size, unicast_granularity).stride;
-            gpu.multicast_granularity(request.group_size, size, sharing)
+            let size = Layout::new(request.size, unicast_only).stride;
+            gpu.multicast_granularities(request.group_size, size, sharing)
         }))?;
-        // Granularities are powers of two, so the largest satisfies them all.
-        let granularity = unicast_granularity.max(multicast_granularity.unwrap_or(0));
+        let granularity = with_multicast.map_or(unicast_only, |[minimum, recommended]| Granularity {
+            memory: memory.max(minimum),
+            multicast: memory.max(minimum).max(recommended),
+        });
         let layout = Layout::new(request.size, granularity);
 
         let (table, mut multicast, unicast) = team.step(|gpu| {
-            let unicast = gpu.reserve(ranks * layout.stride, granularity)?;
-            let multicast =
-                multicast_granularity.map(|_| gpu.reserve(layout.stride, granularity)).transpose()?;
+            let unicast = gpu.reserve(ranks * layout.stride, granularity.memory)?;
+            let multicast = with_multicast
+                .map(|_| gpu.reserve(layout.multicast_size, granularity.multicast))
+                .transpose()?;
             let buffers = (0..ranks).map(|rank| unicast.address() + rank * layout.stride);
             let pads = buffers.clone().map(|buffer| buffer + layout.signal_pad_offset);
             Ok((PointerTable::new(gpu, buffers.chain(pads).collect())?, multicast, unicast))
@@ -157,7 +164,7 @@ impl Buffer {
             unicast,
             gpu: team.gpu,
             layout,
-            id,
+            id: id as u64,
         });
         let owner = if request.owner == 0 { (&raw const *buffer).addr() } else { request.owner };
         let starts = buffer.buffers().on_host.iter().copied().chain(buffer.multicast_address()).collect();
@@ -216,6 +223,11 @@ impl Buffer {
 
     pub fn all() -> Vec<Arc<BufferStatus>> {
         BUFFERS.snapshot()
+    }
+
+    /// The size of this rank's memory whenever it is mapped.
+    pub fn allocated_size(&self) -> usize {
+        self.layout.stride
     }
 
     pub fn multicast_address(&self) -> Option<usize> {

@@ -1,57 +1,17 @@
-//! The ranks of one collective call: who they are, and how they share driver handles.
+//! The ranks of one collective call, and how they share driver handles.
 
 use std::collections::HashMap;
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Request;
+use super::diagnosis::import_failed;
 use super::mailbox::{self, Mailbox};
+use super::member::{FabricReason, Member, check_agreement};
 use super::vote::Group;
 use crate::cuda::{Gpu, Handle, Sharing};
-use crate::error::{Result, ensure, error};
-
-/// What a rank tells the others about itself.
-#[derive(Clone, Copy)]
-struct Member {
-    size: u64,
-    allow_unicast_only: bool,
-    host: [u64; 3],
-    uuid: [u64; 2],
-}
-
-impl Member {
-    fn describe(request: &Request, gpu: &Gpu) -> Result<Self> {
-        let host = if request.host_id == 0 { this_host()? } else { [request.host_id, 0, 0] };
-        Ok(Self {
-            size: request.size as u64,
-            allow_unicast_only: request.allow_unicast_only,
-            host,
-            uuid: gpu.uuid()?,
-        })
-    }
-
-    fn to_words(self) -> [u64; 7] {
-        let Self { size, allow_unicast_only, host: [h0, h1, h2], uuid: [u0, u1] } = self;
-        [size, allow_unicast_only.into(), h0, h1, h2, u0, u1]
-    }
-
-    fn from_words([size, allow, h0, h1, h2, u0, u1]: [u64; 7]) -> Self {
-        Self { size, allow_unicast_only: allow != 0, host: [h0, h1, h2], uuid: [u0, u1] }
-    }
-}
-
-/// Processes can reach each other's sockets if they share a running kernel and a network namespace.
-/// A host name says neither: containers rename one host, and clones share one name.
-fn this_host() -> Result<[u64; 3]> {
-    let text = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let boot = u128::from_str_radix(&text.trim().replace('-', ""), 16).map_err(|_| {
-        error!(Unavailable, "cannot read the kernel's boot_id to tell hosts apart; set host_id")
-    })?;
-    let network = std::fs::metadata("/proc/thread-self/ns/net").map_or(0, |namespace| namespace.ino());
-    Ok([boot as u64, (boot >> 64) as u64, network])
-}
+use crate::error::{Kind, Result, ensure, error};
 
 pub struct Team<'a> {
     pub group: Group<'a>,
@@ -72,24 +32,31 @@ impl<'a> Team<'a> {
         check_agreement(&members)?;
 
         let mut team = Self { group, gpu, sharing: Sharing::Descriptor, timeout: request.timeout };
-        if let Some(remote) = members.iter().position(|member| member.host != members[0].host) {
+        if let Some(reason) = FabricReason::find(&members) {
             team.sharing = Sharing::Fabric;
-            team.try_fabric().map_err(|error| {
-                error.about(format_args!(
-                    "ranks 0 and {remote} are on different hosts, which needs fabric handles and an IMEX channel"
-                ))
+            team.try_fabric().map_err(|error| match error.kind() {
+                Kind::Driver | Kind::Unavailable => error.about(reason),
+                _ => error,
             })?;
         }
         Ok(team)
     }
 
     /// The device attribute claims fabric support even with no IMEX channel, so only a trial can tell.
+    /// Each rank imports from the next, which finds any split into channels with one import a rank.
     fn try_fabric(&mut self) -> Result<()> {
+        let (gpu, sharing) = (&self.gpu, Sharing::Fabric);
+        let (memory, exports) = self.group.gather(gpu.run(|| {
+            ensure!(gpu.supports_fabric()?, Unavailable, "its GPU or driver does not support fabric handles");
+            let memory = gpu.create_memory(gpu.allocation_granularity(sharing)?, sharing)?;
+            let exported = memory.export_fabric()?;
+            Ok((memory, exported))
+        }))?;
+        let next = (self.group.rank as usize + 1) % exports.len();
         self.step(|gpu| {
-            let memory = gpu.create_memory(gpu.allocation_granularity(Sharing::Fabric)?, Sharing::Fabric)?;
-            gpu.import_fabric(memory.export_fabric()?)?.release()?;
-            memory.release()
-        })
+            gpu.import_fabric(exports[next]).map_err(|error| import_failed(error, next, sharing))?.release()
+        })?;
+        self.step(|_| memory.release())
     }
 
     /// Does some work on this rank's GPU, then votes on it.
@@ -97,11 +64,16 @@ impl<'a> Team<'a> {
         self.group.agree(self.gpu.run(|| work(&self.gpu)))
     }
 
-    /// A step that gives every rank the largest of their results.
-    pub fn largest(&mut self, work: impl FnOnce(&Gpu) -> Result<usize>) -> Result<usize> {
+    /// A step that gives every rank the largest of their results, for each of `N` sizes.
+    pub fn largest<const N: usize>(
+        &mut self,
+        work: impl FnOnce(&Gpu) -> Result<[usize; N]>,
+    ) -> Result<[usize; N]> {
         let own = self.gpu.run(|| work(&self.gpu));
-        let (own, all) = self.group.gather(own.map(|own| (own, [own as u64])))?;
-        Ok(all.into_iter().fold(own, |largest, [other]| largest.max(other as usize)))
+        let ((), all) = self.group.gather(own.map(|own| ((), own.map(|size| size as u64))))?;
+        Ok(std::array::from_fn(|index| {
+            all.iter().fold(0, |largest, sizes| largest.max(sizes[index] as usize))
+        }))
     }
 
     pub fn deadline(&self) -> Instant {
@@ -130,7 +102,12 @@ impl<'a> Team<'a> {
         let exported = self.gpu.run(|| own.map_or(Ok(Default::default()), Handle::export_fabric));
         let ((), exports) = self.group.gather(exported.map(|words| ((), words)))?;
         let others = self.others(owners);
-        self.step(|gpu| others.map(|rank| gpu.import_fabric(exports[rank])).collect())
+        self.step(|gpu| {
+            let import = |rank: usize| {
+                gpu.import_fabric(exports[rank]).map_err(|error| import_failed(error, rank, Sharing::Fabric))
+            };
+            others.map(import).collect()
+        })
     }
 
     fn share_descriptors(&mut self, owners: u32, own: Option<&Handle>) -> Result<Vec<Handle>> {
@@ -156,35 +133,13 @@ impl<'a> Team<'a> {
             while let Some((sender, descriptor)) =
                 mailbox.receive(deadline).map_err(|error| error.about("receiving descriptors"))?
             {
-                received.insert(sender as usize, gpu.import_descriptor(descriptor.as_fd())?);
+                let handle = gpu
+                    .import_descriptor(descriptor.as_fd())
+                    .map_err(|error| import_failed(error, sender as usize, Sharing::Descriptor))?;
+                received.insert(sender as usize, handle);
             }
             let missing = |rank| error!(Unavailable, "the descriptor from rank {rank} did not arrive");
             others.map(|rank| received.remove(&rank).ok_or_else(|| missing(rank))).collect()
         })
     }
-}
-
-fn check_agreement(members: &[Member]) -> Result<()> {
-    let first = members[0];
-    for (rank, member) in members.iter().enumerate() {
-        ensure!(
-            member.size == first.size,
-            InvalidArgument,
-            "rank 0 asks for {} bytes, but rank {rank} for {}",
-            first.size,
-            member.size
-        );
-        ensure!(
-            member.allow_unicast_only == first.allow_unicast_only,
-            InvalidArgument,
-            "ranks 0 and {rank} disagree on allow_unicast_only"
-        );
-        if let Some(twin) = members[..rank].iter().position(|other| other.uuid == member.uuid) {
-            return Err(error!(
-                InvalidArgument,
-                "ranks {twin} and {rank} are on the same GPU; each needs its own"
-            ));
-        }
-    }
-    Ok(())
 }

@@ -25,7 +25,7 @@ const CODE: usize = 5;
 const BODY: usize = 6;
 
 /// Changes whenever the protocol does.
-const PROTOCOL: u64 = u64::from_le_bytes(*b"devreg01");
+const PROTOCOL: u64 = u64::from_le_bytes(*b"devreg02");
 
 /// A failure travels as its place in this list plus one. Any other kind arrives as the first.
 const KINDS: [Kind; 6] = [

@@ -100,7 +100,9 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
       return device.multicast;
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
       if (driver().config.driver_version < 12030) refuse(CUDA_ERROR_INVALID_VALUE);
-      return 1;
+      return device.fabric;
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
+      return device.rdma;
     default:
       flag("the double does not know this attribute");
       refuse(CUDA_ERROR_INVALID_VALUE);

@@ -45,9 +45,11 @@ struct Config {
 
   int host = 0;          // processes with the same number see the same devices and can pass descriptors
   int imex_channel = 0;  // fabric handles work within one channel; 0 is none, whatever the attribute says
-  size_t allocation_granularity = 64 << 10;
-  size_t multicast_granularity = 128 << 10;  // the minimum; four times this is recommended
-  int watchdog_ms = 20000;                   // how long a bind may block before that counts as a hang
+  // The defaults are what others measured on eight H100s.
+  size_t allocation_granularity = 2 << 20;
+  size_t multicast_granularity = 2 << 20;  // the minimum
+  size_t recommended_multicast_granularity = 512 << 20;
+  int watchdog_ms = 20000;  // how long a bind may block before that counts as a hang
 };
 
 // Sets the machine and forgets faults, hooks, emulations, call counts, the last launch and violations.
@@ -58,8 +60,8 @@ void reset(const Config& config = {});
 // 0 lifts the limit.
 void limit_multicast_objects(int count);
 
-// A program that cannot call reset() sets CUDA_DOUBLE_DEVICES to a number of devices. It then exits with
-// status 1 if it broke a rule or leaked.
+// A program that cannot call reset() sets CUDA_DOUBLE_DEVICES to a number of devices, and perhaps
+// CUDA_DOUBLE_IMEX_CHANNEL. It then exits with status 1 if it broke a rule or leaked.
 
 // ---- Making calls fail or wait. A call's name is its symbol, with or without "_v2".
 
@@ -136,7 +138,8 @@ void emulate(const std::string& kernel, std::function<CUresult(const Launch&)> b
 // Stands in for kernel_mha of samples/reverse.cu, and faults as it does when shared memory is short.
 CUresult reverse_kernel(const Launch& launch);
 
-// For emulated kernels: stores to a multicast address, and so to every bound device's memory.
+// For emulated kernels: stores to a multicast address, and so to the memory of every device in
+// the team. It is a violation and a fault if one of them has no memory bound there.
 CUresult multimem_store(CUdeviceptr address, const void* bytes, size_t size);
 
 // ---- What happened

@@ -10,7 +10,7 @@ struct Refusal {
   CUresult code;
 };
 
-thread_local const char* running_call = "";
+thread_local const char* running_call = nullptr;
 
 std::string unversioned(const std::string& name) { return name.substr(0, name.rfind("_v2")); }
 
@@ -77,12 +77,19 @@ CUresult call(const char* symbol, const std::function<void()>& body, Needs needs
   } catch (const Refusal& refusal) {
     result = refusal.code;
   }
+  running_call = nullptr;
   return fault ? static_cast<CUresult>(fault->code) : result;
+}
+
+std::unique_lock<std::mutex> lock_unless_in_call() {
+  return running_call ? std::unique_lock<std::mutex>() : std::unique_lock(driver().mutex);
 }
 
 void refuse(CUresult code) { throw Refusal{code}; }
 
-void flag(const std::string& rule) { driver().violations.push_back(rule + " (" + running_call + ")"); }
+void flag(const std::string& rule) {
+  driver().violations.push_back(running_call ? rule + " (" + running_call + ")" : rule);
+}
 
 void require(bool holds, const char* rule, CUresult code) {
   if (holds) return;

@@ -111,6 +111,9 @@ enum class Needs { kNothing, kInit };
 // Runs hooks, counts the call, applies faults and rules P1 to P3, then runs `body` under the lock.
 CUresult call(const char* name, const std::function<void()>& body, Needs needs = Needs::kInit);
 
+// For what both tests and emulated kernels call: takes the lock, unless this thread's call holds it.
+std::unique_lock<std::mutex> lock_unless_in_call();
+
 // Ends the running call with an error that a correct program may meet.
 [[noreturn]] void refuse(CUresult code);
 // Records a violation and lets the call go on.
@@ -153,13 +156,17 @@ void forbid_during_capture();
 // memory.cpp
 CUdeviceptr allocate(int device, size_t size, bool is_global);
 void deallocate(CUdeviceptr address);
+// What this process leaves of the device's memory.
+size_t free_bytes(int device);
 // Flags queued work that still needs this range, and lets it finish.
 void require_idle(CUdeviceptr address, size_t size, const char* rule);
 
 // virtual_memory.cpp
 CUmemGenericAllocationHandle add_handle(std::shared_ptr<SharedObject> object);
 std::shared_ptr<SharedObject> find_object(CUmemGenericAllocationHandle handle);
-void check_handle_types(unsigned long long types);
+void check_handle_types(unsigned long long types, const Device& device);
+// The memory and multicast objects that this process holds by a handle or a mapping, by id.
+std::map<uint64_t, std::shared_ptr<SharedObject>> held_objects();
 // The mapping that holds the whole range, with its start, or null.
 const std::pair<const CUdeviceptr, Mapping>* mapping_around(CUdeviceptr address, size_t size);
 

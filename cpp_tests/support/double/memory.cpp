@@ -50,12 +50,20 @@ void fill(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
 
 }  // namespace
 
-CUdeviceptr allocate(int device, size_t size, bool is_global) {
+size_t free_bytes(int device) {
   size_t used = 0;
-  for (const auto& entry : driver().allocations)
-    used += entry.second.device == device ? entry.second.size : 0;
+  for (const auto& [address, allocation] : driver().allocations) {
+    if (allocation.device == device) used += allocation.size;
+  }
+  for (const auto& [id, object] : held_objects()) {
+    if (object->header().device == global_device_id(device)) used += object->header().size;
+  }
   const size_t capacity = device_at(device).memory_bytes;
-  if (size > capacity || used > capacity - size) refuse(CUDA_ERROR_OUT_OF_MEMORY);
+  return capacity - std::min(used, capacity);
+}
+
+CUdeviceptr allocate(int device, size_t size, bool is_global) {
+  if (size > free_bytes(device)) refuse(CUDA_ERROR_OUT_OF_MEMORY);
   const auto address =
       reinterpret_cast<CUdeviceptr>(std::memset(operator new(size, kAlignment), kJunk, size));
   driver().allocations[address] = {device, size, is_global};
@@ -98,7 +106,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
 
 CUresult cuMemFree(CUdeviceptr address) {
   return call(__func__, [&] {
-    current_device();
+    if (!address) return;
     forbid_during_capture();
     const auto found = driver().allocations.find(address);
     require(found != driver().allocations.end() && !found->second.is_global, "A2: not a live allocation");
@@ -107,8 +115,20 @@ CUresult cuMemFree(CUdeviceptr address) {
   });
 }
 
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return call(__func__, [&] {
+    output(free) = free_bytes(current_device());
+    output(total) = device_at(current_device()).memory_bytes;
+  });
+}
+
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   return call(__func__, [&] {
+    const auto* mapped = mapping_around(address, 1);
+    if (mapped && attribute == CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE) {
+      output(static_cast<int*>(value)) = mapped->second.object->header().rdma_capable;
+      return;
+    }
     require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "the double does not know this attribute");
     const Allocation* allocation = allocation_around(address, 1);
     if (!allocation) refuse(CUDA_ERROR_INVALID_VALUE);

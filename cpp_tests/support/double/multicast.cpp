@@ -9,7 +9,17 @@
 namespace cuda_double {
 namespace {
 
+constexpr int kNoPeerGroup = -1;
+
+void refuse_without_multicast() {
+  const std::vector<Device>& all = driver().config.devices;
+  if (std::none_of(all.begin(), all.end(), [](const Device& device) { return device.multicast; })) {
+    refuse(CUDA_ERROR_NOT_SUPPORTED);
+  }
+}
+
 std::shared_ptr<SharedObject> find_multicast(CUmemGenericAllocationHandle handle) {
+  refuse_without_multicast();
   auto object = find_object(handle);
   require(object->is_multicast(), "M9: not a multicast object");
   return object;
@@ -23,7 +33,7 @@ TeamMember* find_member(const SharedObject& multicast, uint64_t device) {
 }
 
 void check_team(const CUmulticastObjectProp& properties) {
-  if (!device_at(0).multicast) refuse(CUDA_ERROR_NOT_SUPPORTED);
+  refuse_without_multicast();
   require(properties.flags == 0, "M1: flags must be 0");
   require(properties.numDevices >= 2, "M3: a team needs two devices");
   if (properties.numDevices > ObjectHeader::kMaxTeam) refuse(CUDA_ERROR_INVALID_VALUE);
@@ -61,16 +71,27 @@ void wait_for_whole_team(const SharedObject& multicast) {
 }
 
 CUresult multimem_store(CUdeviceptr address, const void* bytes, size_t size) {
+  const auto lock = lock_unless_in_call();
   const auto* found = mapping_around(address, size);
   if (!found || !found->second.object->is_multicast() || found->second.accessible_from.empty()) {
     return CUDA_ERROR_ILLEGAL_ADDRESS;
   }
-  for (const TeamMember& member : found->second.object->header().team) {
-    if (!member.bound) continue;
+  const ObjectHeader& header = found->second.object->header();
+  auto held = held_objects();
+  for (unsigned seat = 0; seat < header.team_size; ++seat) {
+    const TeamMember& member = header.team[seat];
     const size_t offset = address - found->first - member.multicast_offset;
-    const auto memory = offset < member.size ? SharedObject::open(member.memory) : nullptr;
+    std::shared_ptr<SharedObject> memory;
+    if (member.bound && offset < member.size && size <= member.size - offset) {
+      // An import comes first, since a container may not see the owner in /proc.
+      memory = held[member.memory.id] ? held[member.memory.id] : SharedObject::open(member.memory);
+    }
+    if (!memory) {
+      flag("M11: a multicast store reaches a device that has no memory bound there");
+      return CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
     const off_t position = SharedObject::kDataOffset + member.memory_offset + offset;
-    if (memory && pwrite(memory->descriptor(), bytes, size, position) < 0) return CUDA_ERROR_UNKNOWN;
+    if (pwrite(memory->descriptor(), bytes, size, position) < 0) return CUDA_ERROR_UNKNOWN;
   }
   return CUDA_SUCCESS;
 }
@@ -83,8 +104,10 @@ CUresult cuMulticastGetGranularity(size_t* granularity, const CUmulticastObjectP
                                    CUmulticastGranularity_flags kind) {
   return call(__func__, [&] {
     check_team(output(properties));
-    output(granularity) =
-        driver().config.multicast_granularity * (kind == CU_MULTICAST_GRANULARITY_RECOMMENDED ? 4 : 1);
+    const Config& config = driver().config;
+    output(granularity) = kind == CU_MULTICAST_GRANULARITY_RECOMMENDED
+                              ? config.recommended_multicast_granularity
+                              : config.multicast_granularity;
   });
 }
 
@@ -94,7 +117,7 @@ CUresult cuMulticastCreate(CUmemGenericAllocationHandle* handle, const CUmultica
     check_team(output(properties));
     require(properties->size > 0 && properties->size % config.multicast_granularity == 0,
             "M1: the size is not granular");
-    check_handle_types(properties->handleTypes);
+    check_handle_types(properties->handleTypes, device_at(0));
     const auto multicast = create_within_limit();
     ObjectHeader& header = multicast->header();
     header.size = properties->size;
@@ -102,6 +125,7 @@ CUresult cuMulticastCreate(CUmemGenericAllocationHandle* handle, const CUmultica
     header.host = config.host;
     header.imex_channel = config.imex_channel;
     header.team_size = properties->numDevices;
+    header.peer_group = kNoPeerGroup;
     output(handle) = add_handle(multicast);
   });
 }
@@ -112,6 +136,10 @@ CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle handle, CUdevice devi
     if (!device_at(device).multicast) refuse(CUDA_ERROR_NOT_SUPPORTED);
     require(!find_member(*multicast, global_device_id(device)), "M3: the device is added twice");
     ObjectHeader& header = multicast->header();
+    int clique = kNoPeerGroup;
+    const int own = device_at(device).peer_group;
+    if (!header.peer_group.compare_exchange_strong(clique, own) && clique != own)
+      refuse(CUDA_ERROR_INVALID_DEVICE);
     const unsigned seat = header.seats_taken++;
     require(seat < header.team_size, "M3: the team is full");
     header.team[seat].device = global_device_id(device);
@@ -134,7 +162,7 @@ CUresult cuMulticastBindMem(CUmemGenericAllocationHandle handle, size_t offset,
     require(member, "M5: the memory's device was not added");
     require(!multicast->header().handle_types || memory->header().handle_types,
             "M5: a shareable object takes only shareable memory");
-    require(!member->bound, "M5: the double takes one binding per device");
+    require(!member->bound, "the double takes one binding per device");
     member->memory = memory->locator();
     member->multicast_offset = offset;
     member->memory_offset = memory_offset;

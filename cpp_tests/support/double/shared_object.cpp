@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <string>
 #include <system_error>
 
@@ -17,6 +19,13 @@ static_assert(sizeof(ObjectHeader) <= SharedObject::kDataOffset);
 // The double's own troubles end the test; they must not pass for the driver's.
 void must(bool succeeded, const char* what) {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), what);
+}
+
+// Differs from getpid() in a PID namespace that has no /proc of its own.
+pid_t pid_in_proc() {
+  char text[16] = "";
+  must(readlink("/proc/self", text, sizeof text - 1) > 0, "readlink");
+  return std::atoi(text);
 }
 
 int reopen(pid_t process, int descriptor) {
@@ -50,8 +59,7 @@ int SharedObject::new_slot() {
 }
 
 std::shared_ptr<SharedObject> SharedObject::create(size_t data_size, int slot) {
-  static std::atomic<uint32_t> serial;
-  const int descriptor = slot < 0 ? new_slot() : reopen(getpid(), slot);
+  const int descriptor = slot < 0 ? new_slot() : reopen(pid_in_proc(), slot);
   must(descriptor >= 0, "open");
   if (!lock_description(descriptor, F_WRLCK)) {
     close(descriptor);
@@ -61,7 +69,7 @@ std::shared_ptr<SharedObject> SharedObject::create(size_t data_size, int slot) {
   must(ftruncate(descriptor, 0) == 0 && ftruncate(descriptor, kDataOffset + data_size) == 0, "ftruncate");
   auto object = std::make_shared<SharedObject>(descriptor);
   object->header().magic = kObjectMagic;
-  object->header().id = static_cast<uint64_t>(getpid()) << 32 | ++serial;
+  must(getrandom(&object->header().id, sizeof(uint64_t), 0) == sizeof(uint64_t), "getrandom");
   return object;
 }
 
@@ -85,6 +93,6 @@ SharedObject::~SharedObject() {
   close(descriptor_);
 }
 
-Locator SharedObject::locator() const { return {getpid(), descriptor_, header_->id}; }
+Locator SharedObject::locator() const { return {pid_in_proc(), descriptor_, header_->id}; }
 
 }  // namespace cuda_double

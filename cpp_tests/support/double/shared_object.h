@@ -14,7 +14,7 @@ namespace cuda_double {
 
 // Where another process can open an object, for as long as this one holds it.
 struct Locator {
-  pid_t process;
+  pid_t process;  // as /proc numbers it
   int descriptor;
   uint64_t id;
 };
@@ -33,8 +33,10 @@ struct ObjectHeader {
   size_t size;
   unsigned long long handle_types;
   int host, imex_channel;
-  uint64_t device;     // memory only
-  unsigned team_size;  // 0 for memory
+  uint64_t device;              // memory only
+  bool rdma_capable;            // memory only
+  std::atomic<int> peer_group;  // of the memory's device, or of the first in the team
+  unsigned team_size;           // 0 for memory
   std::atomic<unsigned> seats_taken, devices_added;
   TeamMember team[kMaxTeam];
 };

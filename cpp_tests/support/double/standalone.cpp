@@ -23,6 +23,7 @@ __attribute__((constructor)) void configure_from_environment() {
   if (!devices) return;
   Config config;
   config.devices.resize(std::atoi(devices));
+  if (const char* channel = std::getenv("CUDA_DOUBLE_IMEX_CHANNEL")) config.imex_channel = std::atoi(channel);
   reset(config);
   std::atexit(audit);
 }

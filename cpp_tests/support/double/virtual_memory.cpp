@@ -58,9 +58,17 @@ std::shared_ptr<SharedObject> find_object(CUmemGenericAllocationHandle handle) {
   return lookup(driver().handles, handle, "V7: not a live handle");
 }
 
-void check_handle_types(unsigned long long types) {
+std::map<uint64_t, std::shared_ptr<SharedObject>> held_objects() {
+  std::map<uint64_t, std::shared_ptr<SharedObject>> objects;
+  for (const auto& [handle, object] : driver().handles) objects[object->header().id] = object;
+  for (const auto& [address, mapping] : driver().mappings)
+    objects[mapping.object->header().id] = mapping.object;
+  return objects;
+}
+
+void check_handle_types(unsigned long long types, const Device& device) {
   if (!(types & CU_MEM_HANDLE_TYPE_FABRIC)) return;
-  if (driver().config.driver_version < 12030) refuse(CUDA_ERROR_INVALID_VALUE);
+  if (driver().config.driver_version < 12030 || !device.fabric) refuse(CUDA_ERROR_INVALID_VALUE);
   if (!driver().config.imex_channel) refuse(CUDA_ERROR_NOT_PERMITTED);
 }
 
@@ -75,6 +83,12 @@ const std::pair<const CUdeviceptr, Mapping>* mapping_around(CUdeviceptr address,
 }  // namespace cuda_double
 
 using namespace cuda_double;
+
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+  return call(__func__, [&] {
+    output(can) = device != peer && device_at(device).peer_group == device_at(peer).peer_group;
+  });
+}
 
 CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* properties,
                                        CUmemAllocationGranularity_flags) {
@@ -91,8 +105,10 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CU
     const int device = check_properties(output(properties));
     require(flags == 0 && size > 0 && size % config.allocation_granularity == 0,
             "V1: flags must be 0 and the size granular");
-    check_handle_types(properties->requestedHandleTypes);
-    if (size > device_at(device).memory_bytes) refuse(CUDA_ERROR_OUT_OF_MEMORY);
+    check_handle_types(properties->requestedHandleTypes, device_at(device));
+    const bool rdma_capable = properties->allocFlags.gpuDirectRDMACapable;
+    require(!rdma_capable || device_at(device).rdma, "V10: the device does not support RDMA");
+    if (size > free_bytes(device)) refuse(CUDA_ERROR_OUT_OF_MEMORY);
     const auto memory = SharedObject::create(size);
     const std::string junk(size, '\xA5');
     if (pwrite(memory->descriptor(), junk.data(), size, SharedObject::kDataOffset) < 0) {
@@ -104,6 +120,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CU
     header.host = config.host;
     header.imex_channel = config.imex_channel;
     header.device = global_device_id(device);
+    header.rdma_capable = rdma_capable;
+    header.peer_group = device_at(device).peer_group;
     output(handle) = add_handle(memory);
   });
 }
@@ -171,9 +189,10 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
     require(count == 1 && output(access).location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
                 access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
             "the double only grants one device read and write access");
-    device_at(access->location.id);
+    const Device& device = device_at(access->location.id);
     for (const CUdeviceptr start : mappings_covering(address, size, "V4: the range is not fully mapped")) {
       Mapping& mapping = driver().mappings[start];
+      if (mapping.object->header().peer_group != device.peer_group) refuse(CUDA_ERROR_INVALID_DEVICE);
       mapping.accessible_from.insert(access->location.id);
       if (!mapping.object->is_multicast()) mprotect(as_pointer(start), mapping.size, PROT_READ | PROT_WRITE);
     }
@@ -182,17 +201,17 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
   return call(__func__, [&] {
-    const auto found = driver().mappings.find(address);
-    require(found != driver().mappings.end() && found->second.size == size, "V5: not exactly a mapping");
+    const std::vector<CUdeviceptr> starts = mappings_covering(address, size, "V5: not whole mappings");
     require_idle(address, size, "V5: queued work still uses the mapping");
     mmap(as_pointer(address), size, PROT_NONE, kReservedFlags | MAP_FIXED, -1, 0);
-    driver().mappings.erase(found);
+    for (const CUdeviceptr start : starts) driver().mappings.erase(start);
   });
 }
 
 CUresult cuMemExportToShareableHandle(void* shareable, CUmemGenericAllocationHandle handle,
                                       CUmemAllocationHandleType type, unsigned long long flags) {
   return call(__func__, [&] {
+    require(driver().handles.count(handle), "V7: not a live handle");
     const auto object = find_object(handle);
     require(flags == 0 && (object->header().handle_types & type),
             "V1: the type was not asked for at creation");
@@ -211,14 +230,17 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, vo
   return call(__func__, [&] {
     std::shared_ptr<SharedObject> object;
     if (type == CU_MEM_HANDLE_TYPE_FABRIC) {
+      if (!device_at(0).fabric) refuse(CUDA_ERROR_NOT_SUPPORTED);
       Locator locator;
       std::memcpy(&locator, &output(static_cast<CUmemFabricHandle*>(shareable)), sizeof locator);
       object = SharedObject::open(locator);
       if (!object) refuse(CUDA_ERROR_INVALID_HANDLE);  // the exporter has died or let go
       if (object->header().imex_channel != driver().config.imex_channel) refuse(CUDA_ERROR_NOT_PERMITTED);
     } else {
+      require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, "V8: not one type of handle");
       object = SharedObject::open(static_cast<int>(reinterpret_cast<intptr_t>(shareable)));
-      require(object != nullptr, "V8: the pointer's value is not an exported descriptor");
+      require(object != nullptr, "V8: the pointer's value is not an exported descriptor",
+              CUDA_ERROR_INVALID_DEVICE);
       require(object->header().host == driver().config.host, "V8: a descriptor cannot cross hosts");
     }
     output(handle) = add_handle(object);
