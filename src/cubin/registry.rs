@@ -200,6 +200,7 @@ impl CubinTable {
     /// Adds the entries of `other` whose keys are new here, all or none.
     pub fn merge(&self, other: &Self, initialize: bool) -> Result<()> {
         ensure_room(other.cubins.fold(0, |total, key, _| total + self.estimate_bytes(key)))?;
+        self.cubins.match_capacity(&other.cubins)?;
         let (theirs, mut arrivals) = (other.entries()?, Vec::new());
         arrivals.try_reserve_exact(theirs.len())?;
         for (key, cubin) in &theirs {

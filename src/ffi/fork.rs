@@ -10,9 +10,6 @@ use crate::sync::mutex;
 static REGISTER_AT_LOAD: extern "C" fn() = register;
 
 extern "C" fn register() {
-    if cfg!(miri) {
-        return;
-    }
     // SAFETY: the library is never unloaded. This fails only if the process is already out of memory.
     unsafe { libc::pthread_atfork(Some(prepare), Some(in_parent), Some(in_child)) };
 }

@@ -6,7 +6,7 @@
 use super::key_words::KeyWords;
 use super::primitives::{AtomicUsize, random_words};
 use super::record::{self, Phase, Record, Version};
-use super::word_table::{WordTable, Writer};
+use super::word_table::{WordTable, Writer, rare};
 use crate::error::{Result, ensure};
 
 const FEWEST_BUCKETS: usize = 8;
@@ -94,6 +94,7 @@ impl<S> KeyIndex<S> {
                     return Some(seen);
                 }
             }
+            rare();
             let (in_chain, next) = (in_use && record.hash() == hash, record.next());
             record = if record.is_still(version) && in_chain { next } else { self.newest(hash) }?;
         }
@@ -151,6 +152,11 @@ impl<'a, S> IndexWriter<'a, S> {
         let record = self.index.record_at(storage.free_lists[size_class]).expect("the list has a record");
         storage.free_lists[size_class] = record.owner_data();
         Ok(record)
+    }
+
+    /// Makes room for `additional` records at once, which is quicker than growing step by step.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        self.table.reserve(additional)
     }
 
     /// Adds an empty record to the chain for `hash`.

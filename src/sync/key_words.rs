@@ -20,8 +20,8 @@ pub fn leading_blocks(len: usize) -> usize {
 }
 
 #[inline(always)]
-fn word_at(bytes: &[u8], offset: usize) -> usize {
-    bytes.get(offset..).and_then(<[u8]>::first_chunk).map_or(0, |word| usize::from_le_bytes(*word))
+fn words(block: &[u8; BLOCK_SIZE]) -> [usize; 2] {
+    bytemuck::cast::<_, [usize; 2]>(*block).map(usize::from_le)
 }
 
 #[inline(always)]
@@ -34,29 +34,31 @@ impl<'a> KeyWords<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
         let len = bytes.len();
-        let last = match bytes.last_chunk() {
-            Some(&word) => [word_at(bytes, len.saturating_sub(BLOCK_SIZE)), usize::from_le_bytes(word)],
-            None => [0, bytes.iter().rfold(0, |word, &byte| word << 8 | usize::from(byte))],
+        if let Some(last) = bytes.last_chunk() {
+            return Self { leading: bytes[..len - 1].as_chunks().0, last: words(last), len };
+        }
+        let last = match (bytes.first_chunk(), bytes.last_chunk()) {
+            (Some(&first), Some(&second)) => [first, second].map(usize::from_le_bytes),
+            _ => [0, bytes.iter().rfold(0, |word, &byte| word << 8 | usize::from(byte))],
         };
-        Self { leading: bytes[..len.saturating_sub(1)].as_chunks().0, last, len }
+        Self { leading: &[], last, len }
     }
 
     #[inline(always)]
-    pub fn leading(&self) -> impl Iterator<Item = [usize; 2]> {
-        self.leading.iter().map(|block| [word_at(block, 0), word_at(block, 8)])
+    pub fn leading(&self) -> impl ExactSizeIterator<Item = [usize; 2]> {
+        self.leading.iter().map(words)
     }
 
     /// Whoever does not know `seeds` cannot choose keys that collide. `shape` tells apart keys whose words
-    /// are equal. Each block has its own salt instead of its predecessor's hash, so the multiplications overlap.
+    /// are equal. The blocks go to two lanes in turn, so that their multiplications overlap.
     #[inline(always)]
     pub fn hash(&self, shape: usize, seeds: &[usize; 3]) -> usize {
-        let [first_salt, mut second_salt, step] = *seeds;
-        let mut hash = folded_multiply(self.last[0] ^ first_salt, self.last[1] ^ second_salt);
-        for [first, second] in self.leading() {
-            second_salt = second_salt.wrapping_add(step);
-            hash ^= folded_multiply(first ^ first_salt, second ^ second_salt);
-        }
-        folded_multiply(hash, shape ^ step)
+        let [salt, lanes @ ..] = *seeds;
+        let absorb = |[lane, other]: [usize; 2], [first, second]: [usize; 2]| {
+            [other, folded_multiply(first ^ salt, second ^ lane)]
+        };
+        let [first, second] = absorb(self.leading().fold(lanes, absorb), self.last);
+        folded_multiply(first ^ shape, second)
     }
 }
 
@@ -85,7 +87,7 @@ mod tests {
     #[test]
     fn every_bit_and_the_length_change_the_hash_and_survive_the_trip_through_words() {
         let mut hashes = HashSet::new();
-        for len in 0..=if cfg!(miri) { 18 } else { 80 } {
+        for len in 0..=80 {
             for bit in 0..=len * 8 {
                 let mut key = vec![0; len];
                 key.iter_mut().skip(bit / 8).take(1).for_each(|byte| *byte = 1 << (bit % 8));
@@ -96,5 +98,15 @@ mod tests {
                 assert_eq!(restored, key);
             }
         }
+    }
+
+    #[test]
+    fn keys_that_collide_under_one_seed_do_not_under_another() {
+        // A first word that equals the salt multiplies the second by zero.
+        let keys: Vec<_> = (0..100).map(|n| [SEEDS[0], n].map(usize::to_le_bytes).concat()).collect();
+        let distinct =
+            |seeds| HashSet::<_>::from_iter(keys.iter().map(|key| KeyWords::new(key).hash(16, seeds))).len();
+        assert_eq!(distinct(&SEEDS), 1);
+        assert_eq!(distinct(&[SEEDS[2], SEEDS[0], SEEDS[1]]), 100);
     }
 }

@@ -139,6 +139,15 @@ impl<V: Published> OnceMap<V> {
         Ok(Reservation { map: self, record: entries.records(position).0 })
     }
 
+    /// Makes room for as many entries as `other` has, which is quicker than growing step by step.
+    pub fn match_capacity(&self, other: &Self) -> Result<()> {
+        let (count, records) = other.lock().counts();
+        let mut entries = self.lock();
+        let (own_count, own_records) = entries.counts();
+        entries.all().try_reserve(count.saturating_sub(own_count))?;
+        entries.0.reserve(records.saturating_sub(own_records))
+    }
+
     /// The key's value, from `create` if it has none. After a failure the next waiter gets to try.
     pub fn get_or_create(&self, key: Key<'_>, work: Work, create: impl FnOnce() -> Result<V>) -> Result<V> {
         let reservation = self.reserve(key)?;
@@ -243,6 +252,13 @@ struct Entries<'a, V>(IndexWriter<'a, EntryList<V>>);
 impl<'a, V: Published> Entries<'a, V> {
     fn all(&mut self) -> &mut Vec<Entry<V>> {
         &mut self.0.state().all
+    }
+
+    /// Of entries, and of their records.
+    fn counts(&mut self) -> (usize, usize) {
+        let (count, has_aliases) =
+            (self.all().len(), self.all().first().is_some_and(|entry| entry.alias.is_some()));
+        (count, count * (1 + usize::from(has_aliases)))
     }
 
     fn records(&mut self, position: usize) -> (Record<'a>, Option<Record<'a>>) {

@@ -31,3 +31,12 @@ macro_rules! repeat {
     };
 }
 pub(crate) use {constant, repeat};
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_map_gets_seeds_of_its_own() {
+        let [first, second] = [(); 2].map(|()| super::random_words::<3>());
+        assert!(first.iter().all(|word| !second.contains(word)));
+    }
+}

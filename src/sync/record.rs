@@ -43,7 +43,12 @@ pub struct Version(usize);
 impl Version {
     #[inline(always)]
     pub fn phase(self) -> Phase {
-        [Phase::Free, Phase::Empty, Phase::Filled, Phase::Ready][self.0 % 4]
+        match self.0 % 4 {
+            0 => Phase::Free,
+            1 => Phase::Empty,
+            2 => Phase::Filled,
+            _ => Phase::Ready,
+        }
     }
 
     fn next(self, phase: Phase) -> Self {
@@ -102,11 +107,11 @@ impl<'a> Record<'a> {
     }
 
     /// # Safety
-    /// A key of `len` bytes is of this record's size class, as is any that the record has ever had.
+    /// A key with this many leading blocks is of this record's size class, as is any that it has ever had.
     #[inline(always)]
-    unsafe fn leading(self, len: usize) -> &'a [[AtomicUsize; 2]] {
+    unsafe fn leading(self, blocks: usize) -> &'a [[AtomicUsize; 2]] {
         // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts(self.0.add(LEADING_BLOCKS).as_ptr().cast(), leading_blocks(len)) }
+        unsafe { std::slice::from_raw_parts(self.0.add(LEADING_BLOCKS).as_ptr().cast(), blocks) }
     }
 
     /// Begins a read.
@@ -130,7 +135,7 @@ impl<'a> Record<'a> {
         let last = self.pair(LAST_BLOCK);
         let mut difference = (last[0] ^ key.last[0]) | (last[1] ^ key.last[1]);
         // SAFETY: the record has had a key of this length.
-        for (stored, wanted) in unsafe { self.leading(key.len) }.iter().zip(key.leading()) {
+        for (stored, wanted) in unsafe { self.leading(key.leading().len()) }.iter().zip(key.leading()) {
             difference |= (stored[0].load(Relaxed) ^ wanted[0]) | (stored[1].load(Relaxed) ^ wanted[1]);
         }
         difference == 0
@@ -140,7 +145,8 @@ impl<'a> Record<'a> {
         let len = self.field(SHAPE).load(Relaxed) >> 32;
         bytes.resize(len, 0);
         // SAFETY: the record has had a key of this length.
-        let leading = unsafe { self.leading(len) }.as_flattened().iter().map(|word| word.load(Relaxed));
+        let leading =
+            unsafe { self.leading(leading_blocks(len)) }.as_flattened().iter().map(|word| word.load(Relaxed));
         key_words::restore(bytes, leading, self.pair(LAST_BLOCK));
     }
 
@@ -200,7 +206,7 @@ impl Record<'_> {
         self.field(SHAPE).store(shape(key.len, scope), Relaxed);
         self.set_pair(LAST_BLOCK, key.last);
         // SAFETY: the caller's promise.
-        let leading = unsafe { self.leading(key.len) }.as_flattened();
+        let leading = unsafe { self.leading(key.leading().len()) }.as_flattened();
         for (stored, word) in leading.iter().zip(key.leading().flatten()) {
             stored.store(word, Relaxed);
         }

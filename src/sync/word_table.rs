@@ -23,6 +23,11 @@ pub fn scatter(word: usize) -> usize {
     word.wrapping_mul(ODD).swap_bytes().wrapping_mul(ODD)
 }
 
+/// Tells the compiler that the path which calls this is seldom taken.
+#[cold]
+#[inline(never)]
+pub fn rare() {}
+
 /// One cache line. A slot is free when its value is 0, whatever key was left in it.
 ///
 /// A slot changes hands in this order: old value to 0, new key, `version` up, new value. A reader loads
@@ -50,9 +55,12 @@ impl Bucket {
         // No branch, since the slot cannot be predicted. If a key changes meanwhile, so that this picks
         // wrongly, then `key` was absent for a moment.
         let has_key = |slot: usize| self.keys[slot].load(Relaxed) == key;
-        let slot = select_unpredictable(has_key(0), 0, 2 - usize::from(has_key(1)));
-        let found = self.keys[slot].load(Acquire) == key;
-        let value = if found { self.values[slot].load(Acquire) } else { 0 };
+        let slot = 2 - usize::from(has_key(1));
+        let slot = select_unpredictable(has_key(0), 0, slot);
+        if self.keys[slot].load(Acquire) != key {
+            return Some(0);
+        }
+        let value = self.values[slot].load(Acquire);
         (self.version.load(Relaxed) == version).then_some(value)
     }
 
@@ -120,34 +128,31 @@ impl<S> WordTable<S> {
     /// The value of `key`, or 0.
     #[inline(always)]
     pub fn get(&self, key: usize) -> usize {
-        let Some((buckets, shift)) = self.buckets() else { return 0 };
-        let home = key >> shift;
-        let mut index = home;
+        let tagged = self.current.load(Acquire);
+        if tagged.is_null() {
+            return 0;
+        }
+        let buckets = tagged.map_addr(|address| address & !SHIFT_BITS);
+        let shift = tagged.addr() & SHIFT_BITS;
+        // Its top bits are the index of the bucket to try, so it wraps around by itself.
+        let mut cursor = key;
         loop {
-            // SAFETY: a word shifted right by `shift` is less than the number of buckets, and so is a
-            // remainder of that number.
-            let bucket = unsafe { buckets.get_unchecked(index) };
-            let Some(value) = bucket.try_get(key) else { continue };
+            // SAFETY: `reserve` published this array with this shift, which makes any word an index into it,
+            // and keeps it as long as `self` lives.
+            let bucket = unsafe { &*buckets.add(cursor >> shift) };
+            let Some(value) = bucket.try_get(key) else {
+                rare();
+                continue;
+            };
             if value != 0 || bucket.overflow.load(Relaxed) == 0 {
                 return value;
             }
-            index = (index + 1) & (buckets.len() - 1);
-            if index == home {
+            rare();
+            cursor = ((cursor >> shift) + 1) << shift;
+            if (cursor ^ key) >> shift == 0 {
                 return 0;
             }
         }
-    }
-
-    #[inline(always)]
-    fn buckets(&self) -> Option<(&[Bucket], usize)> {
-        let tagged = self.current.load(Acquire);
-        let shift = tagged.addr() & SHIFT_BITS;
-        let first = tagged.map_addr(|address| address & !SHIFT_BITS);
-        if first.is_null() {
-            return None;
-        }
-        // SAFETY: `reserve` published this array with this shift, and keeps it as long as `self` lives.
-        Some((unsafe { std::slice::from_raw_parts(first, (usize::MAX >> shift) + 1) }, shift))
     }
 
     pub fn lock(&self) -> Writer<'_, S> {

@@ -68,7 +68,7 @@ void write(Key const& key, void* out, size_t size) {
 
 // Calls `use` with the serialized key, which is on the stack if it is small.
 template <class Key, class Use>
-[[gnu::flatten]] auto withBytes(Key const& key, Use use) {
+[[gnu::flatten, gnu::always_inline]] inline auto withBytes(Key const& key, Use const& use) {
   size_t const size = key.getSerializationSize();
   alignas(std::max_align_t) char small[256];
   std::unique_ptr<char[]> const large(size > sizeof small ? new char[size] : nullptr);
@@ -201,7 +201,7 @@ class CubinObjRegistryTemplate {
   }
 
   template <class Use>
-  static void onKey(Key const& key, Use use) {
+  static void onKey(Key const& key, Use const& use) {
     devreg_detail::translated([&] { devreg_detail::withBytes(key, use); });
   }
 
