@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "hostile.h"
 
 namespace hostile {
@@ -17,6 +19,16 @@ TEST(Environment, CanBeReadWhileAnotherThreadIsInSetenv) {
       }
       done = true;
     });
+  });
+}
+
+// The race above seldom shows on a busy machine. This is the state that it leaves a reader in.
+TEST(Environment, AnArrayThatWasFreedAndOverwrittenIsNotFollowed) {
+  in_child([] {
+    char* overwritten[] = {reinterpret_cast<char*>(0x55d0c), nullptr};
+    char** const original = std::exchange(environ, overwritten);
+    support::cause_a_warning();
+    environ = original;
   });
 }
 
