@@ -55,8 +55,7 @@ impl Bucket {
         // No branch, since the slot cannot be predicted. If a key changes meanwhile, so that this picks
         // wrongly, then `key` was absent for a moment.
         let has_key = |slot: usize| self.keys[slot].load(Relaxed) == key;
-        let slot = 2 - usize::from(has_key(1));
-        let slot = select_unpredictable(has_key(0), 0, slot);
+        let slot = select_unpredictable(has_key(0), 0, 2 - usize::from(has_key(1)));
         if self.keys[slot].load(Acquire) != key {
             return Some(0);
         }

@@ -1,4 +1,4 @@
-//! A source of memory. Unlike an [`Allocator`](super::Allocator), it belongs to no one library of the host.
+//! A source of memory that several allocators share, so that it outlives any one library of the host.
 
 use std::sync::{Arc, Weak};
 
@@ -30,9 +30,9 @@ pub struct Heap {
     pub name: Vec<u8>,
     pub ledger: Ledger,
     kind: HeapKind,
-    /// Any of them can free what another allocated. The oldest is used.
+    /// The callbacks of each allocator of this name. Any can free what another allocated; the oldest is used.
     pub(super) providers: Mutex<Vec<Provider>>,
-    /// Held to join or leave `providers`, so that exactly one leaves last.
+    /// Held while an allocator is added or removed, so that only one finds itself the last and frees the memory.
     pub(super) membership: KeyLock,
 }
 
@@ -67,7 +67,7 @@ impl Heap {
         Self::register(&mut HEAPS.lock(), name, kind)
     }
 
-    /// What allocating from it involves.
+    /// Whether allocating runs a callback of the host, which a forked child cannot take over.
     pub(super) fn work(&self) -> Work {
         if self.kind == HeapKind::Callbacks { Work::HostCallback } else { Work::Restartable }
     }

@@ -1,4 +1,4 @@
-//! The process's managers, by session. Session ids never return, so this is a plain map under a lock.
+//! The process's managers, by session. It is asked once per model, so a map under a lock will do.
 
 use std::collections::HashMap;
 use std::sync::Arc;

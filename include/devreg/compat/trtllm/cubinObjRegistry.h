@@ -29,36 +29,47 @@ namespace devreg_detail {
 
 // Whole words at a time: clearing single bytes would stall the wider loads that follow.
 template <size_t Size, class Word, class... Narrower>
-void keepBits(char* bytes, char const* mask) {
+void clearBits(char* bytes, char const* mask) {
   if constexpr (Size >= sizeof(Word)) {
-    Word word, kept;
+    Word word, cleared;
     std::memcpy(&word, bytes, sizeof word);
-    std::memcpy(&kept, mask, sizeof kept);
-    word &= kept;
+    std::memcpy(&cleared, mask, sizeof cleared);
+    word &= ~cleared;
     std::memcpy(bytes, &word, sizeof word);
-    keepBits<Size - sizeof word, Word, Narrower...>(bytes + sizeof word, mask + sizeof word);
+    clearBits<Size - sizeof word, Word, Narrower...>(bytes + sizeof word, mask + sizeof word);
   } else if constexpr (Size > 0) {
-    keepBits<Size, Narrower...>(bytes, mask);
+    clearBits<Size, Narrower...>(bytes, mask);
   }
 }
+
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__CUDACC__)
+#define DEVREG_CAN_FIND_PADDING
+template <class Key>
+struct Padding {
+  Padding() {
+    alignas(Key) char fields[sizeof(Key)];
+    std::memset(fields, 0xFF, sizeof fields);
+    __builtin_clear_padding(reinterpret_cast<Key*>(fields));
+    for (size_t n = 0; n < sizeof bits; ++n) bits[n] = static_cast<char>(~fields[n]);
+  }
+  char bits[sizeof(Key)];
+};
+
+// Not a local static, whose guard a fork can leave locked. Until it is initialized it clears nothing.
+template <class Key>
+DEVREG_PER_LIBRARY inline Padding<Key> const kPadding;
+#endif
 
 // Serializes a key, with zero for its padding if the compiler can find that. Equal keys then have equal
 // bytes, which makes blobs repeatable and lets lookups skip the host's hash.
 template <class Key>
 void write(Key const& key, void* out, size_t size) {
-#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__CUDACC__)
+#ifdef DEVREG_CAN_FIND_PADDING
   if constexpr (std::is_trivially_copyable_v<Key> && sizeof(Key) <= 256) {
-    struct Mask {
-      Mask() {
-        std::memset(bits, 0xFF, sizeof bits);
-        __builtin_clear_padding(reinterpret_cast<Key*>(bits));
-      }
-      alignas(Key) char bits[sizeof(Key)];
-    };
-    static Mask const mask;
     using Block = uint64_t __attribute__((vector_size(16)));
     Key copy = key;
-    keepBits<sizeof copy, Block, uint64_t, uint32_t, uint8_t>(reinterpret_cast<char*>(&copy), mask.bits);
+    clearBits<sizeof copy, Block, uint64_t, uint32_t, uint8_t>(reinterpret_cast<char*>(&copy),
+                                                               kPadding<Key>.bits);
     copy.serialize(out, size);
     return;
   }
