@@ -32,6 +32,10 @@ def cache_entry(label: bytes, key: bytes, image: bytes) -> bytes:
 SEEDS = {
     "blob": [blob([]), blob([b"a", b"", b"a"]), blob([bytes([n]) * 40 for n in range(70)])],
     "image": [path.read_bytes() for path in sorted(SAMPLES.iterdir())],
+    "name": [
+        b"_ZN3ops5scaleIfLi4EEEvPT_\nops::scale<float, 4u>(float* const)",
+        b"__nv_static_5__a_cu__Z1kI1TIKjLb1EEL1M2EJEEvv\nvoid ::k<T<const uint32_t, true>, M::Fast>",
+    ],
     "cache_entry": [cache_entry(b"", b"", b""), cache_entry(b"label", b"key", b"image")],
 }
 

@@ -64,6 +64,9 @@ typedef struct DevregCubin DevregCubin;
 // Cubins by key. A key is up to 1 MiB of bytes.
 typedef struct DevregCubinRegistry DevregCubinRegistry;
 
+// One kernel of an initialized cubin. It is borrowed, and valid as long as that cubin is.
+typedef struct DevregKernel DevregKernel;
+
 // One model's claim on a session. The session and its variables stay until the last claim ends.
 typedef struct DevregLease DevregLease;
 
@@ -164,10 +167,12 @@ typedef struct DevregMulticastInfo {
   size_t allocated_size;
 } DevregMulticastInfo;
 
-// The names that initializing looks for in an image. The defaults are TensorRT-LLM's.
+// The names that initializing looks for in an image. The defaults are TensorRT-LLM's. With another
+// `kernel_name`, the default globals are used only if the image has them.
 typedef struct DevregCubinOptions {
   size_t struct_size;
-  // The kernel. Default: "kernel_mha".
+  // The kernel that `CubinObj_launch` runs, or "" for none: its symbol, or its name in the source, such as
+  // "fill" or "ops::scale<float, 4>". Default: "kernel_mha".
   const char *kernel_name;
   // A 32-bit global with the kernel's dynamic shared memory in bytes, or "" if it needs none.
   // Default: "smemSize".
@@ -550,11 +555,12 @@ DevregStatus CubinObj_clone(const struct DevregCubin *cubin, struct DevregCubin 
 // Gives up a handle. The last user of a library unloads it, so its launches must have finished.
 void CubinObj_destroy(struct DevregCubin *cubin);
 
-// Checks that the image is whole, loads it and prepares its kernel for every GPU.
+// Checks that the image is whole, gives it to the driver, and has every GPU allow its kernel's shared memory.
+// The code is loaded now into the current context, if there is one, and into any other by its first launch.
 // Does nothing the second time. Needs no current context, and leaves a stream capture intact.
 //
-// Fails with `DEVREG_BAD_DATA`, `DEVREG_UNAVAILABLE`, `DEVREG_OUT_OF_MEMORY` or `DEVREG_DRIVER_ERROR`,
-// and can then be tried again.
+// Fails with `DEVREG_BAD_DATA`, `DEVREG_UNAVAILABLE`, `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR`, or
+// `DEVREG_INVALID_ARGUMENT` for a name that fits several kernels. It can then be tried again.
 DevregStatus CubinObj_initialize(const struct DevregCubin *cubin);
 
 // Whether the cubin can be launched. Takes no lock.
@@ -569,8 +575,37 @@ uint32_t CubinObj_getSharedMemorySize(const struct DevregCubin *cubin);
 // The image, which is valid as long as `cubin` is. `image_size` receives its size. Takes no lock.
 const void *CubinObj_getImage(const struct DevregCubin *cubin, size_t *image_size);
 
-// Launches the kernel on `stream`, a `CUstream` of any GPU, or null for the current context's default.
-// `kernel_params` points to each of the kernel's arguments, and may be null if it has none.
+// The driver's `CUlibrary`, or null before the cubin is initialized. The cubin unloads it. Takes no lock.
+void *CubinObj_getLibrary(const struct DevregCubin *cubin);
+
+// Gives the device address and the size of a global of an initialized cubin. `name` is its symbol, or its
+// name in the source, such as "ops::table". Each context has a copy; this is the current context's.
+//
+// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_INVALID_ARGUMENT` if no context is current, or with
+// `DEVREG_DRIVER_ERROR`.
+DevregStatus CubinObj_getGlobal(const struct DevregCubin *cubin,
+                                const char *name,
+                                void **address,
+                                size_t *size);
+
+// Copies the initial value of a global of an initialized cubin, which is named as for `CubinObj_getGlobal`.
+// Needs no context. A value that only the driver knows, such as an address, is read from a GPU as it is now.
+//
+// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_BAD_DATA` if the global does not have `value_size` bytes, or
+// with `DEVREG_DRIVER_ERROR`.
+DevregStatus CubinObj_readGlobal(const struct DevregCubin *cubin,
+                                 const char *name,
+                                 void *value,
+                                 size_t value_size);
+
+// The number of bytes that `CubinObj_serialize` writes. Takes no lock.
+size_t CubinObj_getSerializationSize(const struct DevregCubin *cubin);
+
+// Writes the image as a blob holds it. Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
+DevregStatus CubinObj_serialize(const struct DevregCubin *cubin, void *buffer, size_t buffer_size);
+
+// Launches the cubin's own kernel on `stream`, a `CUstream` of any GPU, or null for the current context's
+// default. `kernel_params` points to each of the kernel's arguments, and may be null if it has none.
 //
 // Takes no lock and allocates nothing.
 // Fails with `DEVREG_INVALID_ARGUMENT` before `CubinObj_initialize`, with `DEVREG_UNAVAILABLE` in a forked
@@ -582,11 +617,35 @@ DevregStatus CubinObj_launch(const struct DevregCubin *cubin,
                              void **kernel_params,
                              uint64_t flags);
 
-// The number of bytes that `CubinObj_serialize` writes. Takes no lock.
-size_t CubinObj_getSerializationSize(const struct DevregCubin *cubin);
+// Finds any kernel of an initialized cubin. `name` is its symbol, its name in the source, such as
+// "ops::scale<float, 4>", or null for the cubin's own kernel. A parameter list picks one of several overloads.
+//
+// The first call for a name loads the kernel into the current context, if there is one. Later calls take no
+// lock and allocate nothing.
+// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_INVALID_ARGUMENT` if the name fits several kernels, or with
+// `DEVREG_DRIVER_ERROR`.
+DevregStatus CubinObj_getKernel(const struct DevregCubin *cubin,
+                                const char *name,
+                                const struct DevregKernel **kernel);
 
-// Writes the image as a blob holds it. Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
-DevregStatus CubinObj_serialize(const struct DevregCubin *cubin, void *buffer, size_t buffer_size);
+// The driver's `CUkernel`, for calls that devreg does not wrap. Takes no lock.
+void *devreg_kernel_handle(const struct DevregKernel *kernel);
+
+// Launches a kernel with `shared_memory_size` bytes of dynamic shared memory. `stream` and `kernel_params`
+// are as for `CubinObj_launch`. `attributes` is an array of the driver's `CUlaunchAttribute`, which is passed
+// on unread: a cluster size, a cooperative launch, or anything else that the driver knows.
+//
+// The first launch that needs over 48 KiB, static shared memory included, opts in on every GPU. Once a size
+// has been launched, a launch with no more than that takes no lock and allocates nothing.
+// Fails with `DEVREG_UNAVAILABLE` in a forked child, or with `DEVREG_DRIVER_ERROR`.
+DevregStatus devreg_kernel_launch(const struct DevregKernel *kernel,
+                                  struct DevregDim3 grid,
+                                  struct DevregDim3 block,
+                                  uint32_t shared_memory_size,
+                                  void *stream,
+                                  void **kernel_params,
+                                  const void *attributes,
+                                  uint32_t attribute_count);
 
 // Makes an empty registry. `options` may be null.
 DevregStatus CubinObjRegistry_create(const struct DevregCubinRegistryOptions *options,

@@ -8,6 +8,7 @@ use std::fs;
 fn check_as_everything(bytes: &[u8]) {
     checks::blob(bytes);
     checks::image(bytes);
+    checks::name(bytes);
     checks::cache_entry(bytes);
 }
 

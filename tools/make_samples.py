@@ -1,6 +1,8 @@
-"""Compile reverse.cu into the committed sample images: make_samples.py DEPS SAMPLES."""
+"""Compile reverse.cu and toolbox.cu into the committed sample images: make_samples.py DEPS SAMPLES."""
 
+import subprocess
 import sys
+import tempfile
 from ctypes import CDLL, byref, c_char_p, c_size_t, c_void_p, create_string_buffer
 from pathlib import Path
 
@@ -22,7 +24,7 @@ def fetch(library: CDLL, size_call: str, data_call: str, handle: c_void_p) -> by
     return data.raw
 
 
-def compile_image(nvrtc: CDLL, source: bytes, arch: str, smem_size: int, kernel_type: int) -> bytes:
+def compile_image(nvrtc: CDLL, source: bytes, arch: str, smem_size: int = 0, kernel_type: int = 0) -> bytes:
     program = c_void_p()
     call(nvrtc, "nvrtcCreateProgram", byref(program), source, b"reverse.cu", 0, None, None)
     options = [f"-arch={arch}", f"-DSMEM_SIZE={smem_size}", f"-DKERNEL_TYPE={kernel_type}"]
@@ -40,6 +42,29 @@ def bundle(nvfatbin: CDLL, cubins: dict[str, bytes]) -> bytes:
     return fetch(nvfatbin, "nvFatbinSize", "nvFatbinGet", fatbin)
 
 
+def compress(fatbinary: Path, members: dict[str, bytes], *options: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [str(fatbinary), "-64", "--create=out", "--compress-all", *options]
+        for arch, code in members.items():
+            family, number = arch.split("_")
+            (Path(folder) / arch).write_bytes(code)
+            command.append(f"--image3=kind={'elf' if family == 'sm' else 'ptx'},sm={number},file={arch}")
+        subprocess.run(command, cwd=folder, check=True)
+        return (Path(folder) / "out").read_bytes()
+
+
+def toolbox_images(nvrtc: CDLL, newest: CDLL, fatbinary: Path, source: bytes) -> dict[str, bytes]:
+    members = {arch: compile_image(nvrtc, source, arch) for arch in ("sm_80", "sm_90", "compute_90")}
+    alike = {arch: compile_image(newest, source, arch) for arch in ("sm_100", "sm_100a")}
+    return {
+        "toolbox_sm90.cubin": members["sm_90"],
+        "toolbox_compute80.ptx": compile_image(nvrtc, source, "compute_80").rstrip(b"\0\n") + b"\n",
+        "toolbox_lz4.fatbin": compress(fatbinary, members, "--compress-mode=speed"),
+        "toolbox_zstd.fatbin": compress(fatbinary, members, "--compress-mode=size"),
+        "toolbox_grouped.fatbin": compress(fatbinary, alike, "--concat"),
+    }
+
+
 def main(deps: Path, samples: Path) -> None:
     old = CDLL(str(deps / "cuda-12.1/nvidia/cuda_nvrtc/lib/libnvrtc.so.12"))
     new = CDLL(str(deps / "cuda-13/nvidia/cu13/lib/libnvrtc.so.13"))
@@ -54,6 +79,8 @@ def main(deps: Path, samples: Path) -> None:
         "large_sm80_sm90.fatbin": bundle(nvfatbin, both),
         "small_compute70.ptx": compile_image(old, source, "compute_70", SMALL, 2).rstrip(b"\0\n") + b"\n",
     }
+    fatbinary = deps / "cuda-tools/nvidia/cu13/bin/fatbinary"
+    images |= toolbox_images(old, new, fatbinary, (samples / "toolbox.cu").read_bytes())
     for name, image in images.items():
         (samples / name).write_bytes(image)
 

@@ -106,6 +106,11 @@ need_cuda_wheels() {
   [[ $(uname -m) != x86_64 ]] || need_wheels cuda-12.1 nvidia-cuda-nvrtc-cu12==12.1.105
 }
 
+# NVIDIA's own compilers and cuobjdump, against which devreg's reading of images is checked.
+need_cuda_tools() {
+  need_wheels cuda-tools nvidia-cuda-nvcc==13.5.37 nvidia-cuda-crt==13.5.79 nvidia-nvvm==13.5.79 nvidia-cuda-cuobjdump==13.5.76
+}
+
 need_test_tools() {
   need_build_tools
   need_header libgtest-dev gtest/gtest.h

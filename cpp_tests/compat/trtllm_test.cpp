@@ -90,6 +90,29 @@ TEST_F(Trtllm, ALookedUpCubinLaunchesWithTheHostsPdlSetting) {
   cuDevicePrimaryCtxRelease(0);
 }
 
+TEST_F(Trtllm, AForkLaunchesAnyKernelAsAClusterAndReadsAnyGlobal) {
+  CUcontext context = nullptr;
+  cuInit(0);
+  cuDevicePrimaryCtxRetain(&context, 0);
+  cuCtxPushCurrent(context);
+  CubinObj cubin(sample("small_compute70.ptx") + ".global .u32 tileSize = 64;\n.entry reduce() { ret; }\n");
+  cubin.initialize();
+  EXPECT_EQ(cubin.readGlobal<uint32_t>("tileSize"), 64u);
+  setenv("TRTLLM_ENABLE_PDL", "1", 1);
+  cubin.launchKernel("reduce", dim3(4), dim3(128), cubin.getSharedMemBytes(), nullptr, nullptr,
+                     CubinObj::cluster(dim3(2)));
+  const cuda_double::Launch launch = *cuda_double::last_launch();
+  EXPECT_EQ(launch.kernel, "reduce");
+  EXPECT_EQ(launch.cluster, (std::array{2u, 1u, 1u}));
+  EXPECT_EQ(launch.shared_bytes, 4096u);
+  EXPECT_TRUE(launch.programmatic_dependent_launch);
+  unsetenv("TRTLLM_ENABLE_PDL");
+  EXPECT_THROW(cubin.launchKernel("absent", dim3(), dim3(), 0, nullptr, nullptr), TllmException);
+  cuCtxSynchronize();
+  cuCtxPopCurrent(nullptr);
+  cuDevicePrimaryCtxRelease(0);
+}
+
 TEST_F(Trtllm, FailuresAreTheHostsExceptionAndACompilersOwnPassesThrough) {
   CubinObjRegistry registry;
   CompileEngine broken([]() -> std::string { throw HostException(); });

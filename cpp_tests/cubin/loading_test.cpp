@@ -1,4 +1,4 @@
-#include "support/double/fixture.h"
+#include "on_device.h"
 #include "support/testing.h"
 
 using namespace support;
@@ -11,26 +11,6 @@ constexpr const char* kSmall = "small_sm90_abi8.cubin";
 constexpr const char* kLarge = "large_sm90a_abi8.cubin";
 constexpr const char* kFatbin = "large_sm80_sm90.fatbin";
 constexpr const char* kPtx = "small_compute70.ptx";
-
-// Makes a device's context current, with a stream on it.
-struct OnDevice {
-  explicit OnDevice(int ordinal) : device(ordinal) {
-    cuInit(0);
-    cuDevicePrimaryCtxRetain(&context, device);
-    cuCtxPushCurrent(context);
-    cuStreamCreate(&stream, CU_STREAM_DEFAULT);
-  }
-  ~OnDevice() {
-    cuCtxSynchronize();
-    cuStreamDestroy(stream);
-    cuCtxPopCurrent(nullptr);
-    cuDevicePrimaryCtxRelease(device);
-  }
-
-  CUdevice device;
-  CUcontext context = nullptr;
-  CUstream stream = nullptr;
-};
 
 void launch_on(CUstream stream, const Cubin& cubin, uint64_t flags = 0) {
   void* data = nullptr;
@@ -131,13 +111,11 @@ TEST_F(Loading, AnImageForAnotherArchitectureFailsAtInitialize) {
 TEST_F(Loading, WhicheverCallFailsNothingLeaksAndARetryWorks) {
   const OnDevice gpu(0);
   const cuda_double::Resources before = cuda_double::live();
-  for (const char* call :
-       {"cuLibraryLoadData", "cuLibraryGetGlobal", "cuStreamCreate", "cuMemcpyDtoHAsync",
-        "cuStreamSynchronize", "cuLibraryGetKernel", "cuCtxGetCurrent", "cuCtxGetDevice",
-        "cuKernelGetFunction", "cuDeviceGetCount", "cuDeviceGet", "cuKernelSetAttribute"}) {
+  for (const char* call : {"cuLibraryLoadData", "cuDeviceGetAttribute", "cuKernelGetAttribute",
+                           "cuLibraryGetKernel", "cuCtxGetCurrent", "cuCtxGetDevice", "cuKernelGetFunction",
+                           "cuDeviceGetCount", "cuDeviceGet", "cuKernelSetAttribute"}) {
     const Cubin cubin(sample(kFatbin));
-    cuda_double::inject(
-        {call, 5000, 1, false, call == std::string("cuStreamSynchronize")});  // a code of the future
+    cuda_double::fail(call, 5000);  // a code of the future
     EXPECT_TRUE(failed(CubinObj_initialize(cubin.handle()), DEVREG_DRIVER_ERROR, {call, "5000"}));
     EXPECT_EQ(devreg_last_error_code(), 5000);
     EXPECT_FALSE(cubin.is_initialized());

@@ -89,3 +89,60 @@ TEST_F(Double, RunsAnEmulatedKernelAndKeepsReportingItsFault) {
   EXPECT_EQ(cuMemFree(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
   EXPECT_EQ(cuLibraryUnload(library), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
+
+TEST_F(Double, CountsStaticSharedMemoryInEveryFormatAndLetsAFunctionOverrideItsKernel) {
+  constexpr auto kDynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  for (const char* name :
+       {"toolbox_sm90.cubin", "toolbox_compute80.ptx", "toolbox_lz4.fatbin", "toolbox_zstd.fatbin"}) {
+    SCOPED_TRACE(name);
+    const CUlibrary library = load_sample(name);
+    CUkernel kernel;
+    CUfunction function;
+    ASSERT_CU(cuLibraryGetKernel(&kernel, library, "_Z5stagePij"));
+    EXPECT_EQ(launch_reverse(kernel, 32 << 10), CUDA_SUCCESS);
+    EXPECT_EQ(launch_reverse(kernel, (32 << 10) + 1), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(cuKernelSetAttribute(kDynamic, (211 << 10) + 1, kernel, 0), CUDA_ERROR_INVALID_VALUE);
+    ASSERT_CU(cuKernelGetFunction(&function, kernel));
+    ASSERT_CU(cuFuncSetAttribute(function, kDynamic, 64 << 10));
+    ASSERT_CU(cuKernelSetAttribute(kDynamic, 211 << 10, kernel, 0));
+    EXPECT_EQ(launch_reverse(kernel, 64 << 10), CUDA_SUCCESS);
+    EXPECT_EQ(launch_reverse(kernel, 65 << 10), CUDA_ERROR_INVALID_VALUE);
+    ASSERT_CU(cuCtxSynchronize());
+    ASSERT_CU(cuLibraryUnload(library));
+  }
+}
+
+TEST_F(Double, HoldsClustersToTheGridTheSourceAndTheArchitecture) {
+  const char* ptx =
+      ".version 8.0\n.target sm_80\n.entry free() { ret; }\n.entry pairs() .reqnctapercluster 2, 1, 1 { ret; "
+      "}";
+  CUlibrary library;
+  ASSERT_CU(cuLibraryLoadData(&library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+  const auto launch = [&](const char* name, unsigned blocks, unsigned cluster) {
+    CUkernel kernel;
+    cuLibraryGetKernel(&kernel, library, name);
+    CUlaunchAttribute attribute{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {}, {}};
+    attribute.value.clusterDim = {cluster, 1, 1};
+    const CUlaunchConfig config{blocks, 1, 1, 32, 1, 1, 0, nullptr, &attribute, cluster != 0};
+    return cuLaunchKernelEx(&config, reinterpret_cast<CUfunction>(kernel), nullptr, nullptr);
+  };
+  EXPECT_EQ(launch("free", 16, 8), CUDA_SUCCESS);
+  EXPECT_EQ(launch("free", 18, 9), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  EXPECT_EQ(launch("pairs", 4, 0), CUDA_SUCCESS);
+  EXPECT_EQ(launch("pairs", 3, 0), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  EXPECT_EQ(launch("pairs", 4, 4), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  cuda_double::Config config;
+  config.devices[0].sm = 89;
+  cuda_double::reset(config);
+  EXPECT_EQ(launch("free", 4, 2), CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  ASSERT_CU(cuLibraryUnload(library));
+}
+
+TEST_F(Double, ReadsMembersThatWereCompressedTogether) {
+  cuda_double::Config config;
+  config.devices[0].sm = 103;
+  cuda_double::reset(config);
+  const CUlibrary library = load_sample("toolbox_grouped.fatbin");
+  EXPECT_EQ(read_global(library, "stageSize"), 40 << 10);
+  ASSERT_CU(cuLibraryUnload(library));
+}

@@ -1,5 +1,5 @@
 # Tests that hold on real GPUs, built once and run both on the driver double and on this machine's driver.
-add_library(hardware_tests OBJECT hardware.cpp allocator_test.cpp kernel_test.cpp multicast_test.cpp)
+add_library(hardware_tests OBJECT hardware.cpp allocator_test.cpp any_kernel_test.cpp kernel_test.cpp multicast_test.cpp)
 set_target_properties(hardware_tests PROPERTIES UNITY_BUILD ON)
 target_include_directories(hardware_tests PRIVATE "${PROJECT_SOURCE_DIR}/cpp_tests")
 target_include_directories(hardware_tests SYSTEM PUBLIC "${DEVREG_CUDA_INCLUDE}")

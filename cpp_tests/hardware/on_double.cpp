@@ -1,12 +1,14 @@
 // Puts the hardware tests on four pretend GPUs, and adds the checks that only the double can make.
 #include "hardware.h"
 #include "support/double/cuda_double.h"
+#include "support/emulate_toolbox.h"
 
 void hardware::supervise(const std::function<void()>& work) {
   cuda_double::Config config;
   config.devices.resize(4);
   cuda_double::reset(config);
   cuda_double::emulate("kernel_mha", cuda_double::reverse_kernel);
+  support::emulate_toolbox();
   cuda_double::emulate("multicast_store", [](const cuda_double::Launch& launch) {
     const auto value = launch.argument<uint32_t>(1);
     return cuda_double::multimem_store(launch.argument<CUdeviceptr>(0), &value, sizeof value);

@@ -25,6 +25,26 @@ void NullArguments::sweep_cubin() {
   ASSERT_EQ(CubinObj_initialize(cubin), DEVREG_OK);
   EXPECT_EQ(CubinObj_launch(cubin, {1, 1, 1}, {1, 1, 1}, nullptr, nullptr, 0), DEVREG_DRIVER_ERROR);
   cuda_double::take_violations();
+
+  CUcontext context;
+  cuDevicePrimaryCtxRetain(&context, 0);
+  cuCtxPushCurrent(context);
+  const DevregKernel* kernel;
+  void* global;
+  uint32_t value;
+  SWEEP(CubinObj_getLibrary, cubin);
+  SWEEP(CubinObj_getGlobal, cubin, "smemSize", &global, &size);
+  SWEEP(CubinObj_readGlobal, cubin, "smemSize", &value, sizeof value);
+  SWEEP(CubinObj_getKernel, cubin, Optional{"kernel_mha"}, &kernel);
+  ASSERT_EQ(CubinObj_getKernel(cubin, nullptr, &kernel), DEVREG_OK);
+  SWEEP(devreg_kernel_handle, kernel);
+  covered_.insert("devreg_kernel_launch");
+  EXPECT_TRUE(failed(devreg_kernel_launch(nullptr, {1, 1, 1}, {1, 1, 1}, 0, nullptr, nullptr, nullptr, 0),
+                     DEVREG_INVALID_ARGUMENT, {"kernel is null"}));
+  EXPECT_TRUE(failed(devreg_kernel_launch(kernel, {1, 1, 1}, {1, 1, 1}, 0, nullptr, nullptr, nullptr, 1),
+                     DEVREG_INVALID_ARGUMENT, {"attributes is null"}));
+  cuCtxPopCurrent(nullptr);
+  cuDevicePrimaryCtxRelease(0);
 }
 
 }  // namespace hostile

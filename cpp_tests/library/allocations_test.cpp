@@ -37,7 +37,13 @@ TEST(PerTokenPath, AllocatesNothing) {
   registerMcastDevMemBuffer(weight, &cubins);
   devreg::mcast::register_range(weight, 64, &cubins);
 
+  const auto launch_by_name = [&] {
+    cubins.find("key")->kernel("kernel_mha").launch({1, 1, 1}, {128, 1, 1}, 100 << 10, nullptr, nullptr);
+  };
+  launch_by_name();
+
   allocations = 0;
+  launch_by_name();
   cubins.find("key")->launch({1, 1, 1}, {128, 1, 1}, nullptr, nullptr);
   registerMcastDevMemBuffer(weight, findMcastDevMemBuffer(variables.find("weight", 0)));
   devreg::mcast::find_range(weight);

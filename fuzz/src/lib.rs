@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use devreg::cache::entry::Entry;
 use devreg::cubin::{Registry, Settings, wire};
 use devreg::error::{Error, Kind};
-use devreg::image::{Elf, Image};
+use devreg::image::{Image, Matching, Names, source_name};
 
 fn refused(error: &Error) {
     assert_eq!(error.kind(), Kind::BadData, "{error}");
@@ -38,23 +38,53 @@ pub fn blob(bytes: &[u8]) {
     assert!(wire::parse(&bytes[..bytes.len() - 1]).is_err(), "a blob without its last byte was accepted");
 }
 
-fn read_globals(cubin: &Elf<'_>) {
-    for name in ["smemSize", "kernelType", "kernel_mha", ""] {
-        if let Err(error) = cubin.global(name.as_bytes()) {
-            refused(&error);
+/// An image is refused, or can be read as `CubinObj_initialize` and `devreg inspect` read it.
+pub fn image(bytes: &[u8]) {
+    let terminated = [bytes, &[0]].concat();
+    let image = match Image::parse_terminated(&terminated) {
+        Ok(image) => image,
+        // A compressed member may claim more than the fuzzer's memory cap allows.
+        Err(error) if error.kind() == Kind::OutOfMemory => return,
+        Err(error) => return refused(&error),
+    };
+    assert!(Image::is_known_kind(bytes));
+    if image.format() == "ptx" {
+        let text = image.terminated().unwrap().split(|&byte| byte == 0).next().unwrap();
+        assert_eq!(
+            Image::parse(text).unwrap().kernels(),
+            image.kernels(),
+            "the driver would read other text"
+        );
+    }
+    image.static_shared_memory_bound();
+    image.member_for(90);
+    for member in image.members() {
+        member.ptx_version();
+        for global in member.globals().iter().take(8) {
+            let mut value = vec![0; global.size.unwrap_or(4).min(256) as usize];
+            if let Err(error) = member.read_global(global.symbol, &mut value) {
+                refused(&error);
+            }
         }
+    }
+    let kernels = image.kernels().unwrap_or_default();
+    let names = Names::new("kernel", &kernels);
+    for &kernel in kernels.iter().take(8) {
+        assert_eq!(names.find(kernel, Matching::Exact).unwrap(), Some(kernel));
     }
 }
 
-/// An image is refused, or can be read as `CubinObj_initialize` reads it.
-pub fn image(bytes: &[u8]) {
-    match Image::parse(bytes) {
-        Ok(Image::Cubin(cubin)) => read_globals(&cubin),
-        Ok(Image::Fatbin(fatbin)) => fatbin.cubins.iter().for_each(read_globals),
-        Ok(Image::Ptx(text)) => {
-            assert_eq!(Some(text), bytes.split(|&byte| byte == 0).next(), "the driver would read other text");
+/// The bytes are a symbol, then a line break and a name. Any such pair can be compared and described.
+pub fn name(bytes: &[u8]) {
+    let mut lines = bytes.splitn(2, |&byte| byte == b'\n');
+    let symbol = lines.next().unwrap();
+    let names = Names::new("kernel", &[symbol]);
+    for name in [lines.next().unwrap_or_default(), &source_name(symbol)] {
+        let exact = names.find(name, Matching::Exact);
+        if exact.is_ok_and(|found| found.is_some()) {
+            assert_eq!(names.find(name, Matching::ByElimination).unwrap(), Some(symbol));
         }
-        Err(error) => refused(&error),
+        assert!(!names.alternatives(name).contains(char::is_control));
     }
 }
 

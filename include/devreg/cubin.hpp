@@ -3,10 +3,56 @@
 #ifndef DEVREG_CUBIN_HPP
 #define DEVREG_CUBIN_HPP
 
+#include <initializer_list>
+#include <type_traits>
+
 #include "core.hpp"
 #include "source.hpp"
 
+// What CUkernel and CUlibrary point to, so that this header needs no cuda.h.
+struct CUkern_st;
+struct CUlib_st;
+
 namespace devreg {
+
+// One kernel of an initialized Cubin, valid as long as that is.
+class Kernel {
+ public:
+  explicit Kernel(const DevregKernel* borrowed) noexcept : handle_(borrowed) {}
+
+  void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
+              void** kernel_params) const {
+    check(devreg_kernel_launch(handle_, grid, block, shared_memory_size, stream, kernel_params, nullptr, 0));
+  }
+
+  // `Attribute` is CUlaunchAttribute, or cudaLaunchAttribute, which has the same layout.
+  template <class Attribute>
+  void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
+              void** kernel_params, const Attribute* attributes, uint32_t attribute_count) const {
+    static_assert(sizeof(Attribute) == 72, "attributes must be the driver's CUlaunchAttribute");
+    check(devreg_kernel_launch(handle_, grid, block, shared_memory_size, stream, kernel_params, attributes,
+                               attribute_count));
+  }
+  template <class Attribute>
+  void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
+              void** kernel_params, std::initializer_list<Attribute> attributes) const {
+    launch(grid, block, shared_memory_size, stream, kernel_params, attributes.begin(),
+           static_cast<uint32_t>(attributes.size()));
+  }
+
+  // The driver's CUkernel.
+  CUkern_st* driver_handle() const noexcept { return static_cast<CUkern_st*>(devreg_kernel_handle(handle_)); }
+  const DevregKernel* handle() const noexcept { return handle_; }
+
+ private:
+  const DevregKernel* handle_;
+};
+
+// The current context's copy of a device variable.
+struct Global {
+  void* address;
+  size_t size;
+};
 
 // A copy shares the image, and the loaded library if there is one.
 class Cubin {
@@ -53,6 +99,31 @@ class Cubin {
               uint64_t flags = 0) const {
     check(CubinObj_launch(handle_, grid, block, stream, kernel_params, flags));
   }
+
+  // By its symbol or its name in the source. Null is the cubin's own kernel.
+  Kernel kernel(const char* name = nullptr) const {
+    const DevregKernel* found;
+    check(CubinObj_getKernel(handle_, name, &found));
+    return Kernel(found);
+  }
+
+  Global global(const char* name) const {
+    Global found;
+    check(CubinObj_getGlobal(handle_, name, &found.address, &found.size));
+    return found;
+  }
+
+  // A global's initial value.
+  template <class T>
+  T read_global(const char* name) const {
+    static_assert(std::is_trivially_copyable<T>::value, "a global is read as bytes");
+    T value;
+    check(CubinObj_readGlobal(handle_, name, &value, sizeof value));
+    return value;
+  }
+
+  // The driver's CUlibrary, or null before `initialize`.
+  CUlib_st* library() const noexcept { return static_cast<CUlib_st*>(CubinObj_getLibrary(handle_)); }
 
   size_t serialized_size() const noexcept { return CubinObj_getSerializationSize(handle_); }
   void serialize(void* buffer, size_t size) const { check(CubinObj_serialize(handle_, buffer, size)); }

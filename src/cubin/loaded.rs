@@ -1,41 +1,18 @@
-//! An image that the driver has loaded, ready to launch on any GPU.
+//! An image that the driver has loaded: its kernels and its globals.
 
-use std::ffi::{CStr, CString};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ffi::CStr;
+use std::sync::Arc;
 
-use crate::cuda::{Device, IMAGE_FAULTS, Kernel, Launch, Library};
+use once_cell::race::OnceBox;
+
+use super::globals::{self, GlobalReader};
+use super::program::Program;
+use super::{Kernel, Symbols};
+use crate::cuda::{Device, IMAGE_FAULTS, Launch, Library};
 use crate::error::{Error, Kind, Result, ensure, error};
-use crate::image::Image;
+use crate::image::{Image, Matching};
+use crate::sync::{Key, OnceMap, Published, Work};
 use crate::text::Quoted;
-
-/// A kernel gets 48 KiB of shared memory without asking, and its static share counts towards that.
-const ASK_FROM: u32 = 46 << 10;
-
-/// What to look for in an image. An empty name for a global means that there is none.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Symbols {
-    pub kernel: CString,
-    pub smem_size: CString,
-    pub kernel_type: CString,
-}
-
-impl Default for Symbols {
-    /// TensorRT-LLM's names.
-    fn default() -> Self {
-        Self {
-            kernel: c"kernel_mha".into(),
-            smem_size: c"smemSize".into(),
-            kernel_type: c"kernelType".into(),
-        }
-    }
-}
-
-impl Symbols {
-    /// The kernel's name if it is a template's instance, which a compiler makes only when asked.
-    pub fn name_expression(&self) -> Option<&CStr> {
-        self.kernel.as_bytes().trim_ascii_end().ends_with(b">").then_some(&self.kernel)
-    }
-}
 
 /// Whether a load failed because of the image, and not because of the machine's state.
 pub fn is_image_fault(error: &Error) -> bool {
@@ -43,94 +20,121 @@ pub fn is_image_fault(error: &Error) -> bool {
 }
 
 pub struct Loaded {
-    kernel: Kernel,
+    /// The kernel that the options name.
+    own: Option<Arc<Kernel>>,
     pub smem_size: u32,
     pub kernel_type: i32,
-    /// The devices that refused `smem_size` at load, each with whether it has agreed since. Empty unless
-    /// the machine has unlike GPUs, so a launch need not ask the driver where it will run.
-    devices_without_opt_in: Vec<(Device, AtomicBool)>,
+    /// The GPUs that need another `smem_size`. Empty unless they are unlike and run different members of a
+    /// fatbin, so a launch need not ask the driver where it will run.
+    other_smem_sizes: Vec<(Device, u32)>,
+    program: Arc<Program>,
+    /// Nothing is ever removed, so a kernel's address holds as long as `self`.
+    kernels_by_name: OnceBox<OnceMap<Arc<Kernel>>>,
 }
 
 impl Loaded {
+    /// Checks that the image is whole, and only then opens the driver.
     pub(super) fn load(terminated_image: &[u8], symbols: &Symbols) -> Result<Self> {
-        let (library, image) = Library::load(terminated_image)?;
-        let smem_size = global(&library, &image, &symbols.smem_size)?;
+        let image = Image::parse_terminated(terminated_image)?;
+        let program = Arc::new(Program::load(&image)?);
+
+        let mut globals = GlobalReader::new(&program, &image)?;
+        let smem_size = globals.read_option(&symbols.smem_size, "smem_size_name")?;
+        let smem_size_name = &symbols.smem_size.name;
         ensure!(
-            smem_size != Some(0),
+            smem_size != Some(0) || !symbols.smem_size.required,
             BadData,
             "the global {} is 0; for a kernel without dynamic shared memory, give an empty smem_size_name",
-            Quoted(symbols.smem_size.as_bytes())
+            Quoted(smem_size_name.as_bytes())
         );
-        let kernel_type = global(&library, &image, &symbols.kernel_type)?.unwrap_or(0).cast_signed();
-        let kernel = library
-            .into_kernel(&symbols.kernel)
-            .map_err(|error| error.about(format_args!("kernel {}", Quoted(symbols.kernel.as_bytes()))))?;
-        let mut loaded = Self {
-            kernel,
-            smem_size: smem_size.unwrap_or(0),
-            kernel_type,
-            devices_without_opt_in: Vec::new(),
-        };
+        let kernel_type =
+            globals.read_option(&symbols.kernel_type, "kernel_type_name")?.unwrap_or(0).cast_signed();
+        drop(globals);
+        let smem_size = smem_size.unwrap_or(0);
+        let other_smem_sizes = globals::exceptions(&program, &image, smem_size_name, smem_size)?;
 
-        let driver = loaded.kernel.driver();
-        let current = driver.current_device()?;
-        if current.is_some() {
-            loaded.kernel.load_into_current_context()?;
-        }
-        if loaded.smem_size >= ASK_FROM {
-            let count = driver.device_count()?;
-            for ordinal in 0..count {
-                let device = driver.device(ordinal)?;
-                if let Err(error) = loaded.allow_shared_memory(device) {
-                    loaded.devices_without_opt_in.push((device, AtomicBool::new(false)));
-                    if current == Some(device) || loaded.devices_without_opt_in.len() == count as usize {
-                        return Err(error);
-                    }
-                }
-            }
-        }
-        Ok(loaded)
+        let own = (!symbols.kernel.is_empty())
+            .then(|| own_kernel(&program, &symbols.kernel, smem_size))
+            .transpose()?;
+        Ok(Self { own, smem_size, kernel_type, other_smem_sizes, program, kernels_by_name: OnceBox::new() })
     }
 
-    fn allow_shared_memory(&self, device: Device) -> Result<()> {
-        self.kernel.allow_shared_memory(device, self.smem_size).map_err(|error| {
-            error.about(format_args!("GPU {} refuses {} bytes of shared memory", device.0, self.smem_size))
-        })
+    pub fn library(&self) -> &Library {
+        &self.program.library
     }
 
     #[inline]
-    pub(super) fn launch(&self, launch: &Launch) -> Result<()> {
-        if !self.devices_without_opt_in.is_empty() {
-            self.prepare_target(launch)?;
-        }
-        self.kernel.launch(launch, self.smem_size)
+    fn own(&self) -> Result<&Arc<Kernel>> {
+        self.own.as_ref().ok_or_else(|| {
+            error!(InvalidArgument, "kernel_name is empty, so the cubin has no kernel of its own")
+        })
+    }
+
+    /// Launches the cubin's own kernel with the shared memory that the image states.
+    #[inline]
+    pub fn launch(&self, launch: &Launch) -> Result<()> {
+        let smem_size =
+            if self.other_smem_sizes.is_empty() { self.smem_size } else { self.smem_size_for(launch)? };
+        self.own()?.launch(launch, smem_size)
     }
 
     #[cold]
-    fn prepare_target(&self, launch: &Launch) -> Result<()> {
-        let target = self.kernel.target(launch)?;
-        if let Some((device, agreed)) =
-            self.devices_without_opt_in.iter().find(|(device, _)| Some(*device) == target)
-            && !agreed.load(Ordering::Acquire)
-        {
-            self.allow_shared_memory(*device)?;
-            agreed.store(true, Ordering::Release);
+    fn smem_size_for(&self, launch: &Launch) -> Result<u32> {
+        let target = launch.target(self.program.driver())?;
+        let other = self.other_smem_sizes.iter().find(|(device, _)| Some(*device) == target);
+        Ok(other.map_or(self.smem_size, |&(_, size)| size))
+    }
+
+    /// The address of the [`Kernel`] of that name, or of the cubin's own. Takes no lock for a name that has
+    /// been found before.
+    #[inline]
+    pub fn kernel_address(&self, name: Option<&CStr>) -> Result<usize> {
+        let Some(name) = name else { return Ok(self.own()?.words()[0]) };
+        match self.kernels_by_name.get().and_then(|kernels| kernels.find_exact(0, name.to_bytes())) {
+            Some(found) => Ok(found.words[0]),
+            None => Ok(self.find_kernel(name)?.words()[0]),
         }
-        Ok(())
+    }
+
+    #[cold]
+    fn find_kernel(&self, name: &CStr) -> Result<Arc<Kernel>> {
+        let find = || match self.own.as_ref().filter(|own| own.name() == name) {
+            Some(own) => Ok(own.clone()),
+            None => Kernel::find(&self.program, name, Matching::Exact),
+        };
+        let kernels = self.kernels_by_name.get_or_init(Box::default);
+        kernels.get_or_create(Key::exact(0, name.to_bytes()), Work::Restartable, find)
+    }
+
+    /// The address and size of the current context's copy of a global.
+    pub fn global(&self, name: &CStr) -> Result<(u64, usize)> {
+        let program = &self.program;
+        let find = || {
+            let has_context = program.driver().current_device()?.is_some();
+            ensure!(
+                has_context,
+                InvalidArgument,
+                "each context has its own copy, and this thread has no context"
+            );
+            program
+                .with_symbol(&program.globals, name, Matching::Exact, |symbol| program.library.global(symbol))
+        };
+        find().map_err(|error| error.about(format_args!("global {}", Quoted(name.to_bytes()))))
+    }
+
+    /// `image` is the one that was loaded.
+    pub(super) fn read_global(&self, image: &[u8], name: &CStr, value: &mut [u8]) -> Result<()> {
+        GlobalReader::new(&self.program, &Image::parse(image)?)?.read(name, value)
     }
 }
 
-/// A cubin's globals are read from its bytes, which needs no context and cannot disturb a capture.
-fn global(library: &Library, image: &Image<'_>, name: &CStr) -> Result<Option<u32>> {
-    if name.is_empty() {
-        return Ok(None);
-    }
-    let quoted = Quoted(name.to_bytes());
-    match image {
-        Image::Cubin(elf) => {
-            elf.global(name.to_bytes())?.ok_or_else(|| error!(BadData, "the cubin has no global {quoted}"))
-        }
-        _ => library.read_global(name).map_err(|error| error.about(format_args!("global {quoted}"))),
-    }
-    .map(Some)
+fn own_kernel(program: &Arc<Program>, name: &CStr, smem_size: u32) -> Result<Arc<Kernel>> {
+    // To `CubinObj_initialize`, a missing kernel is the driver's refusal like any other.
+    let kernel =
+        Kernel::find(program, name, Matching::ByElimination).map_err(|error| match error.kind() {
+            Kind::NotFound => error!(Driver, "{error}").with_code(error.code()),
+            _ => error,
+        })?;
+    kernel.allow_shared_memory(smem_size)?;
+    Ok(kernel)
 }

@@ -1,12 +1,13 @@
 //! One kernel image, and the library that was loaded from it.
 
+use std::ffi::CStr;
 use std::sync::{Arc, Weak};
 
 use once_cell::sync::OnceCell;
 
 use super::image_bytes::ImageBytes;
-use super::loaded::{Loaded, Symbols, is_image_fault};
-use crate::cuda::Launch;
+use super::loaded::{Loaded, is_image_fault};
+use super::symbols::Symbols;
 use crate::error::{Result, error};
 use crate::sync::{KeyLock, Published, Work};
 
@@ -92,11 +93,15 @@ impl Cubin {
         Ok(())
     }
 
+    /// What [`Self::initialize`] loaded, or an error that says to call it.
     #[inline]
-    pub fn launch(&self, launch: &Launch) -> Result<()> {
-        self.loaded()
-            .ok_or_else(|| error!(InvalidArgument, "the cubin must be initialized before a launch"))?
-            .launch(launch)
+    pub fn initialized(&self) -> Result<&Loaded> {
+        self.loaded().ok_or_else(|| error!(InvalidArgument, "the cubin must be initialized first"))
+    }
+
+    /// Copies the value that the image gives a global.
+    pub fn read_global(&self, name: &CStr, value: &mut [u8]) -> Result<()> {
+        self.initialized()?.read_global(self.image(), name, value)
     }
 }
 

@@ -30,6 +30,10 @@ impl Driver {
         Ok(Device(device))
     }
 
+    pub(crate) fn devices(&self) -> Result<Vec<Device>> {
+        (0..self.device_count()?).map(|ordinal| self.device(ordinal)).collect()
+    }
+
     /// The device of this thread's context, if it has one.
     pub(crate) fn current_device(&self) -> Result<Option<Device>> {
         let (mut context, mut device) = (ptr::null_mut(), 0);

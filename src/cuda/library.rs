@@ -1,17 +1,19 @@
-//! A loaded image and its kernels. A library belongs to no context, so one load serves every GPU.
+//! A loaded image. A library belongs to no context, so one load serves every GPU.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::ptr::{self, null_mut};
+use std::ptr::{null_mut, without_provenance_mut};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
 
-use cudarc::driver::sys::{
-    CUfunction_attribute, CUkernel, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchAttributeValue,
-    CUlaunchConfig, CUlibrary, CUresult, CUstream, CUstream_flags,
-};
+use cudarc::driver::sys::{CUjit_option, CUlibrary, CUresult, CUstream_flags};
 
-use super::context::{PrimaryContext, RelaxedCapture};
-use super::{Device, Driver};
+use super::context::RelaxedCapture;
+use super::{Driver, KernelHandle};
 use crate::error::{Result, ensure};
-use crate::image::Image;
+use crate::image::{ArchKind, Image};
+
+/// The driver's code for a name that the library lacks.
+pub const NOT_FOUND: c_int = CUresult::CUDA_ERROR_NOT_FOUND as c_int;
 
 /// The codes with which the driver blames an image.
 pub const IMAGE_FAULTS: [c_int; 8] = [
@@ -22,12 +24,41 @@ pub const IMAGE_FAULTS: [c_int; 8] = [
     CUresult::CUDA_ERROR_INVALID_SOURCE as c_int,
     CUresult::CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND as c_int,
     CUresult::CUDA_ERROR_SHARED_OBJECT_INIT_FAILED as c_int,
-    CUresult::CUDA_ERROR_NOT_FOUND as c_int,
+    NOT_FOUND,
 ];
+
+/// The first errors say the most, and a message has room for no more.
+const JIT_LOG_SIZE: usize = 2048;
+
+/// Where the driver's compiler writes its errors. With lazy loading it may compile long after the load, on
+/// any thread, so this lives as long as the library.
+struct JitLog {
+    options: [CUjit_option; 2],
+    values: [AtomicPtr<c_void>; 2],
+    text: [AtomicU8; JIT_LOG_SIZE],
+}
+
+impl JitLog {
+    fn new() -> Arc<Self> {
+        let log = Arc::new(Self {
+            options: [
+                CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+                CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            ],
+            values: [AtomicPtr::default(), AtomicPtr::new(without_provenance_mut(JIT_LOG_SIZE))],
+            text: [const { AtomicU8::new(0) }; JIT_LOG_SIZE],
+        });
+        log.values[0].store(log.text.as_ptr().cast_mut().cast(), Ordering::Relaxed);
+        log
+    }
+}
 
 pub struct Library {
     driver: &'static Driver,
+    /// Null until it is loaded.
     handle: CUlibrary,
+    /// Only for an image that the driver may have to compile.
+    jit_log: Option<Arc<JitLog>>,
 }
 
 // SAFETY: any thread may use a library.
@@ -36,147 +67,96 @@ unsafe impl Send for Library {}
 unsafe impl Sync for Library {}
 
 impl Library {
-    /// Checks that the image is whole, and only then opens the driver and loads it.
-    /// `terminated` is the image with a NUL after it, where PTX ends.
-    pub fn load(terminated: &[u8]) -> Result<(Self, Image<'_>)> {
-        let image = Image::parse(terminated.strip_suffix(&[0]).expect("the caller appends a NUL"))?;
-        let driver = Driver::get()?;
-        let _relaxed = RelaxedCapture::begin(driver)?;
-        let (mut handle, bytes) = (null_mut(), terminated.as_ptr().cast());
-        // SAFETY: the image's structure lies within its bytes, which the driver copies.
-        unsafe {
-            driver.cuLibraryLoadData(&mut handle, bytes, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
-        }?;
-        Ok((Self { driver, handle }, image))
+    /// Opens the driver. Loading is a step of its own, so that the log is there to read if that fails.
+    pub fn prepare(image: &Image<'_>) -> Result<Self> {
+        let is_compiled =
+            image.members().iter().all(|member| member.arch.is_some_and(|arch| arch.kind == ArchKind::Cubin));
+        Ok(Self { driver: Driver::get()?, handle: null_mut(), jit_log: (!is_compiled).then(JitLog::new) })
     }
 
-    /// Reads a 4-byte global from the current GPU, or from the first if the thread has no context.
-    pub fn read_global(&self, name: &CStr) -> Result<u32> {
-        let driver = self.driver;
-        let _relaxed = RelaxedCapture::begin(driver)?;
-        let borrowed = match driver.current_device()? {
-            Some(_) => None,
-            None => Some(PrimaryContext::retain(driver, driver.device(0)?)?),
-        };
-        let _current = borrowed.as_ref().map(PrimaryContext::make_current).transpose()?;
+    /// Call it once.
+    pub fn load(&mut self, image: &Image<'_>) -> Result<()> {
+        let _relaxed = RelaxedCapture::begin(self.driver)?;
+        let text = image.terminated().expect("the image was parsed with its NUL");
+        let (options, values, count) = self.jit_log.as_ref().map_or((null_mut(), null_mut(), 0), |log| {
+            (log.options.as_ptr().cast_mut(), log.values.as_ptr().cast_mut().cast(), log.options.len() as u32)
+        });
+        let (mut handle, bytes) = (null_mut(), text.as_ptr().cast());
+        // SAFETY: the image's structure lies within its bytes, which the driver copies. Of the log, it writes
+        // only the atomics.
+        unsafe {
+            self.driver.cuLibraryLoadData(
+                &mut handle,
+                bytes,
+                options,
+                values,
+                count,
+                null_mut(),
+                null_mut(),
+                0,
+            )
+        }?;
+        self.handle = handle;
+        Ok(())
+    }
 
+    pub fn driver(&self) -> &'static Driver {
+        self.driver
+    }
+
+    /// The `CUlibrary`.
+    pub fn raw(&self) -> *mut c_void {
+        self.handle.cast()
+    }
+
+    /// What the driver's compiler has complained of.
+    pub fn jit_log(&self) -> Vec<u8> {
+        let text = self.jit_log.iter().flat_map(|log| &log.text);
+        text.map(|byte| byte.load(Ordering::Relaxed)).take_while(|&byte| byte != 0).collect()
+    }
+
+    pub fn kernel(self: &Arc<Self>, symbol: &CStr) -> Result<KernelHandle> {
+        let _relaxed = RelaxedCapture::begin(self.driver)?;
+        let mut handle = null_mut();
+        // SAFETY: the library is loaded, the name ends with a NUL and `handle` is writable.
+        unsafe { self.driver.cuLibraryGetKernel(&mut handle, self.handle, symbol.as_ptr()) }?;
+        Ok(KernelHandle { _library: self.clone(), driver: self.driver, handle })
+    }
+
+    /// The address and size of the current context's copy of a global.
+    pub fn global(&self, symbol: &CStr) -> Result<(u64, usize)> {
+        let _relaxed = RelaxedCapture::begin(self.driver)?;
         let (mut address, mut size) = (0, 0);
         // SAFETY: the library is loaded, the name ends with a NUL and the outputs are writable.
-        unsafe { driver.cuLibraryGetGlobal(&mut address, &mut size, self.handle, name.as_ptr()) }?;
-        ensure!(size == 4, BadData, "it has {size} bytes, not 4");
-        let (mut stream, mut value) = (null_mut(), 0_u32);
-        // SAFETY: both sides hold 4 bytes, and a copy to pageable memory is complete when the call returns.
+        unsafe { self.driver.cuLibraryGetGlobal(&mut address, &mut size, self.handle, symbol.as_ptr()) }?;
+        Ok((address, size))
+    }
+
+    /// Reads the current context's copy of a global.
+    pub fn read_global(&self, symbol: &CStr, value: &mut [u8]) -> Result<()> {
+        let (driver, mut stream) = (self.driver, null_mut());
+        let _relaxed = RelaxedCapture::begin(driver)?;
+        let (address, size) = self.global(symbol)?;
+        ensure!(size == value.len(), BadData, "it has {size} bytes, not {}", value.len());
+        // SAFETY: both sides have that size, and a copy to pageable memory is complete when the call returns.
         unsafe {
             // A stream of our own: the default stream cannot be used while another is being captured.
             driver.cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)?;
-            let copied = driver.cuMemcpyDtoHAsync_v2((&raw mut value).cast(), address, 4, stream);
+            let copied = driver.cuMemcpyDtoHAsync_v2(value.as_mut_ptr().cast(), address, size, stream);
             let synchronized = driver.cuStreamSynchronize(stream);
             driver.warn_unless_released(driver.cuStreamDestroy_v2(stream));
-            copied.and(synchronized)?;
+            copied.and(synchronized)
         }
-        Ok(value)
-    }
-
-    pub fn into_kernel(self, name: &CStr) -> Result<Kernel> {
-        let mut handle = null_mut();
-        // SAFETY: the library is loaded, the name ends with a NUL and `handle` is writable.
-        unsafe { self.driver.cuLibraryGetKernel(&mut handle, self.handle, name.as_ptr()) }?;
-        Ok(Kernel { library: self, handle })
     }
 }
 
 impl Drop for Library {
     fn drop(&mut self) {
-        let _relaxed = RelaxedCapture::begin(self.driver);
-        // SAFETY: the library is loaded, and a kernel owns its library, so none is left.
-        self.driver.warn_unless_released(unsafe { self.driver.cuLibraryUnload(self.handle) });
-    }
-}
-
-pub struct Kernel {
-    library: Library,
-    handle: CUkernel,
-}
-
-// SAFETY: any thread may use a kernel.
-unsafe impl Send for Kernel {}
-// SAFETY: as above.
-unsafe impl Sync for Kernel {}
-
-/// The caller's part of a launch.
-pub struct Launch {
-    grid: [u32; 3],
-    block: [u32; 3],
-    stream: CUstream,
-    arguments: *mut *mut c_void,
-    programmatic: bool,
-}
-
-impl Launch {
-    /// # Safety
-    /// `stream` and `arguments` are valid for `cuLaunchKernelEx` of the kernel that this is used with.
-    pub unsafe fn new(
-        grid: [u32; 3],
-        block: [u32; 3],
-        stream: *mut c_void,
-        arguments: *mut *mut c_void,
-        programmatic: bool,
-    ) -> Self {
-        Self { grid, block, stream: stream.cast(), arguments, programmatic }
-    }
-}
-
-impl Kernel {
-    pub fn driver(&self) -> &'static Driver {
-        self.library.driver
-    }
-
-    /// The driver loads lazily. This makes it load now, so that an image for another GPU fails early.
-    pub fn load_into_current_context(&self) -> Result<()> {
-        let _relaxed = RelaxedCapture::begin(self.driver())?;
-        // SAFETY: the kernel is loaded and the output is writable.
-        unsafe { self.driver().cuKernelGetFunction(&mut null_mut(), self.handle) }
-    }
-
-    pub fn allow_shared_memory(&self, device: Device, bytes: u32) -> Result<()> {
-        let _relaxed = RelaxedCapture::begin(self.driver())?;
-        let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        let bytes = c_int::try_from(bytes).unwrap_or(c_int::MAX);
-        // SAFETY: the kernel is loaded.
-        unsafe { self.driver().cuKernelSetAttribute(attribute, bytes, self.handle, device.0) }
-    }
-
-    /// The device that `launch` would run on.
-    pub fn target(&self, launch: &Launch) -> Result<Option<Device>> {
-        // SAFETY: `Launch::new`'s caller vouched for the stream.
-        unsafe { self.driver().stream_device(launch.stream) }
-    }
-
-    #[inline]
-    pub fn launch(&self, launch: &Launch, shared_memory: u32) -> Result<()> {
-        let mut attribute = CUlaunchAttribute {
-            id: CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-            pad: Default::default(),
-            value: CUlaunchAttributeValue {
-                programmaticStreamSerializationAllowed: launch.programmatic.into(),
-            },
-        };
-        let config = CUlaunchConfig {
-            gridDimX: launch.grid[0],
-            gridDimY: launch.grid[1],
-            gridDimZ: launch.grid[2],
-            blockDimX: launch.block[0],
-            blockDimY: launch.block[1],
-            blockDimZ: launch.block[2],
-            sharedMemBytes: shared_memory,
-            hStream: launch.stream,
-            attrs: &mut attribute,
-            numAttrs: 1,
-        };
-        // SAFETY: the driver takes a kernel where it asks for a function. `Launch::new`'s caller vouched
-        // for the stream and the arguments.
-        unsafe {
-            self.driver().cuLaunchKernelEx(&config, self.handle.cast(), launch.arguments, ptr::null_mut())
+        if self.handle.is_null() {
+            return;
         }
+        let _relaxed = RelaxedCapture::begin(self.driver);
+        // SAFETY: the library is loaded, and a kernel shares in owning its library, so none is left.
+        self.driver.warn_unless_released(unsafe { self.driver.cuLibraryUnload(self.handle) });
     }
 }

@@ -4,15 +4,18 @@ mod context;
 mod description;
 mod driver;
 mod gpu;
+mod kernel;
 mod library;
 mod memory;
 mod virtual_memory;
 
 pub use context::Device;
+pub(crate) use context::PrimaryContext;
 pub use description::Description;
 pub use driver::Driver;
 pub(crate) use gpu::Gpu;
-pub use library::{IMAGE_FAULTS, Kernel, Launch, Library};
+pub use kernel::{KernelHandle, Launch, dependent_launch};
+pub use library::{IMAGE_FAULTS, Library, NOT_FOUND};
 pub use memory::DeviceMemory;
 pub(crate) use memory::PointerTable;
 pub(crate) use virtual_memory::{

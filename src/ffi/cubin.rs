@@ -1,15 +1,14 @@
 //! A single cubin's exports.
 
-use std::ffi::{CStr, CString, c_char, c_void};
-use std::ptr::null_mut;
+use std::ffi::{c_char, c_void};
+use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
-use super::arguments::{Growable, Sink, bytes, check_flags, optional_text, output, read_options};
+use super::arguments::{Growable, Sink, bytes, null, optional_text, output, pointer, read_options};
 use super::guard::{answer, guard, guard_void};
 use super::handle::{Counted, Opaque, required};
 use super::status::DevregStatus;
 use crate::cubin::{Cubin, Symbols, wire};
-use crate::cuda::Launch;
 use crate::error::{Result, ensure};
 
 /// A kernel image (cubin, fatbin or PTX) and, once initialized, the library that the driver loaded from it.
@@ -23,11 +22,13 @@ impl Opaque for DevregCubin {
 }
 impl Counted for DevregCubin {}
 
-/// The names that initializing looks for in an image. The defaults are TensorRT-LLM's.
+/// The names that initializing looks for in an image. The defaults are TensorRT-LLM's. With another
+/// `kernel_name`, the default globals are used only if the image has them.
 #[repr(C)]
 pub struct DevregCubinOptions {
     pub struct_size: usize,
-    /// The kernel. Default: "kernel_mha".
+    /// The kernel that `CubinObj_launch` runs, or "" for none: its symbol, or its name in the source, such as
+    /// "fill" or "ops::scale<float, 4>". Default: "kernel_mha".
     pub kernel_name: *const c_char,
     /// A 32-bit global with the kernel's dynamic shared memory in bytes, or "" if it needs none.
     /// Default: "smemSize".
@@ -45,14 +46,10 @@ impl DevregCubinOptions {
     pub(super) unsafe fn read(options: *const Self, name: &str) -> Result<Option<Arc<Symbols>>> {
         // SAFETY: the caller's promise.
         let options = unsafe { read_options(options, name) }?;
+        let names = [options.kernel_name, options.smem_size_name, options.kernel_type_name];
         // SAFETY: the caller's promise.
-        let or = |name, default: CString| unsafe { optional_text(name) }.map_or(default, CStr::to_owned);
-        let defaults = Symbols::default();
-        let symbols = Symbols {
-            kernel: or(options.kernel_name, defaults.kernel),
-            smem_size: or(options.smem_size_name, defaults.smem_size),
-            kernel_type: or(options.kernel_type_name, defaults.kernel_type),
-        };
+        let [kernel, smem_size, kernel_type] = names.map(|name| unsafe { optional_text(name) });
+        let symbols = Symbols::new(kernel, smem_size, kernel_type);
         Ok((symbols != Symbols::default()).then(|| Arc::new(symbols)))
     }
 }
@@ -122,11 +119,12 @@ pub unsafe extern "C" fn CubinObj_destroy(cubin: *mut DevregCubin) {
     });
 }
 
-/// Checks that the image is whole, loads it and prepares its kernel for every GPU.
+/// Checks that the image is whole, gives it to the driver, and has every GPU allow its kernel's shared memory.
+/// The code is loaded now into the current context, if there is one, and into any other by its first launch.
 /// Does nothing the second time. Needs no current context, and leaves a stream capture intact.
 ///
-/// Fails with `DEVREG_BAD_DATA`, `DEVREG_UNAVAILABLE`, `DEVREG_OUT_OF_MEMORY` or `DEVREG_DRIVER_ERROR`,
-/// and can then be tried again.
+/// Fails with `DEVREG_BAD_DATA`, `DEVREG_UNAVAILABLE`, `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR`, or
+/// `DEVREG_INVALID_ARGUMENT` for a name that fits several kernels. It can then be tried again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObj_initialize(cubin: *const DevregCubin) -> DevregStatus {
     // SAFETY: the header's conventions.
@@ -169,43 +167,59 @@ pub unsafe extern "C" fn CubinObj_getImage(
     })
 }
 
-/// The size of a grid or a block.
-#[repr(C)]
-pub struct DevregDim3 {
-    pub x: u32,
-    pub y: u32,
-    pub z: u32,
+/// The driver's `CUlibrary`, or null before the cubin is initialized. The cubin unloads it. Takes no lock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_getLibrary(cubin: *const DevregCubin) -> *mut c_void {
+    // SAFETY: the header's conventions.
+    answer(null_mut(), || Ok(unsafe { required(cubin, "cubin") }?.initialized()?.library().raw()))
 }
 
-/// A launch flag: allow programmatic dependent launch (PDL).
-pub const DEVREG_LAUNCH_PDL: u64 = 1;
-
-/// Launches the kernel on `stream`, a `CUstream` of any GPU, or null for the current context's default.
-/// `kernel_params` points to each of the kernel's arguments, and may be null if it has none.
+/// Gives the device address and the size of a global of an initialized cubin. `name` is its symbol, or its
+/// name in the source, such as "ops::table". Each context has a copy; this is the current context's.
 ///
-/// Takes no lock and allocates nothing.
-/// Fails with `DEVREG_INVALID_ARGUMENT` before `CubinObj_initialize`, with `DEVREG_UNAVAILABLE` in a forked
-/// child, or with `DEVREG_DRIVER_ERROR`.
+/// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_INVALID_ARGUMENT` if no context is current, or with
+/// `DEVREG_DRIVER_ERROR`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn CubinObj_launch(
+pub unsafe extern "C" fn CubinObj_getGlobal(
     cubin: *const DevregCubin,
-    grid: DevregDim3,
-    block: DevregDim3,
-    stream: *mut c_void,
-    kernel_params: *mut *mut c_void,
-    flags: u64,
+    name: *const c_char,
+    address: *mut *mut c_void,
+    size: *mut usize,
 ) -> DevregStatus {
-    // SAFETY: the header's conventions, and this function's description.
+    // SAFETY: the header's conventions.
     guard(|| unsafe {
-        check_flags(flags, DEVREG_LAUNCH_PDL)?;
-        let (grid, block) = ([grid.x, grid.y, grid.z], [block.x, block.y, block.z]);
-        required(cubin, "cubin")?.launch(&Launch::new(
-            grid,
-            block,
-            stream,
-            kernel_params,
-            flags & DEVREG_LAUNCH_PDL != 0,
-        ))
+        let (address, size) = (output(address, "address", null_mut()), output(size, "size", 0));
+        let (address, size, name) = (address?, size?, optional_text(name).ok_or_else(|| null("name"))?);
+        let global = required(cubin, "cubin")?.initialized()?.global(name)?;
+        (*address, *size) = (pointer(global.0 as usize), global.1);
+        Ok(())
+    })
+}
+
+/// Copies the initial value of a global of an initialized cubin, which is named as for `CubinObj_getGlobal`.
+/// Needs no context. A value that only the driver knows, such as an address, is read from a GPU as it is now.
+///
+/// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_BAD_DATA` if the global does not have `value_size` bytes, or
+/// with `DEVREG_DRIVER_ERROR`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObj_readGlobal(
+    cubin: *const DevregCubin,
+    name: *const c_char,
+    value: *mut c_void,
+    value_size: usize,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe {
+        Sink::new(value, value_size, "value")?;
+        let value = match NonNull::new(value.cast::<u8>()) {
+            Some(start) => {
+                start.write_bytes(0, value_size);
+                std::slice::from_raw_parts_mut(start.as_ptr(), value_size)
+            }
+            None => &mut [],
+        };
+        let name = optional_text(name).ok_or_else(|| null("name"))?;
+        required(cubin, "cubin")?.read_global(name, value).inspect_err(|_| value.fill(0))
     })
 }
 

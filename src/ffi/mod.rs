@@ -26,6 +26,7 @@ mod cubin;
 
 mod cache;
 
+mod kernel;
 mod key_type;
 
 mod cubin_registry_options;

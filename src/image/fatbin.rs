@@ -1,66 +1,175 @@
-//! Fatbins: a header, then cubins and PTX for several GPUs. NVIDIA does not document the layout; this is
-//! what nvFatbin writes.
+//! Fatbins: a header, then code for several GPUs. NVIDIA does not document the layout; this is what
+//! `fatbinary` and nvFatbin write.
 
-use super::{Elf, span};
-use crate::error::{Result, ensure};
+use std::borrow::Cow;
+
+use super::compression::{Compression, Unpacker};
+use super::{Arch, ArchKind, Member, span};
+use crate::error::{Result, buffer, ensure};
 
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 pub(super) const WRAPPER_MAGIC: [u8; 4] = 0x4662_43B1_u32.to_le_bytes();
 
 const HEADER_SIZE: u64 = 16;
-const MEMBER_HEADER_SIZE: u64 = 48;
-const KIND_CUBIN: u64 = 2;
-const COMPRESSED: u64 = 0x1000 | 0x2000 | 0x4000 | 0x8000;
+const SHORT_MEMBER_HEADER: u64 = 48;
+/// With the fields that compression needs.
+const FULL_MEMBER_HEADER: u64 = 64;
+/// NVIDIA's own libraries have a few dozen in a fatbin.
+const MAX_MEMBERS: usize = 4096;
 
-pub struct Fatbin<'a> {
-    /// The members that are uncompressed cubins. Only the driver can look inside the others.
-    pub cubins: Vec<Elf<'a>>,
-    /// The architecture of every member.
-    pub archs: Vec<String>,
-}
+const KIND_PTX: u64 = 1;
+const KIND_CUBIN: u64 = 2;
+const KIND_LTO: u64 = 8;
+/// Several members that were compressed together, by `fatbinary --concat`.
+const KIND_GROUP: u64 = 0x100;
+
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+/// Other kinds of compression, and the scrambling that LTO IR gets.
+const DRIVER_ONLY: u64 = 0x1000 | 0x4000 | 0x1_0000;
+const ARCH_SPECIFIC: u64 = 0x10_0000;
+const FAMILY_SPECIFIC: u64 = 0x20_0000;
 
 fn field(header: &[u8], offset: usize, size: usize) -> u64 {
     header[offset..][..size].iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-impl<'a> Fatbin<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let header = span(bytes, 0, HEADER_SIZE, "the header")?;
-        let (version, header_size) = (field(header, 4, 2), field(header, 6, 2));
-        ensure!(
-            version == 1 && header_size == HEADER_SIZE,
-            BadData,
-            "version {version} with a {header_size}-byte header is unknown"
-        );
-        let body = span(bytes, HEADER_SIZE, field(header, 8, 8), "the body")?;
-        ensure!(!body.is_empty(), BadData, "it holds no code");
-        let whole = &bytes[..header.len() + body.len()];
+/// A member's header, of at least [`SHORT_MEMBER_HEADER`] bytes.
+struct MemberHeader<'a>(&'a [u8]);
 
-        let (mut cubins, mut archs) = (Vec::new(), Vec::new());
-        let mut offset = HEADER_SIZE;
-        while offset < whole.len() as u64 {
-            let name = format!("the member at byte {offset}");
-            let header = span(whole, offset, MEMBER_HEADER_SIZE, &name)?;
-            let (kind, header_size, flags) = (field(header, 0, 2), field(header, 4, 4), field(header, 40, 8));
-            ensure!(
-                header_size >= MEMBER_HEADER_SIZE,
-                BadData,
-                "malformed: {name} has a {header_size}-byte header"
-            );
-            let payload = span(whole, offset + header_size, field(header, 8, 8), &name)?;
-            let readable = kind == KIND_CUBIN && flags & COMPRESSED == 0;
-            let cubin =
-                readable.then(|| Elf::parse(payload)).transpose().map_err(|error| error.about(&name))?;
-            let family = if kind == KIND_CUBIN { "sm" } else { "compute" };
-            archs.push(
-                cubin
-                    .as_ref()
-                    .and_then(Elf::arch)
-                    .unwrap_or_else(|| format!("{family}_{}", field(header, 28, 4))),
-            );
-            cubins.extend(cubin);
-            offset += header_size + payload.len() as u64;
+impl MemberHeader<'_> {
+    fn kind(&self) -> u64 {
+        field(self.0, 0, 2)
+    }
+
+    /// Counts from the header, or within a group from the start of the group's payload.
+    fn payload_offset(&self) -> u64 {
+        field(self.0, 4, 4)
+    }
+
+    fn payload_size(&self) -> u64 {
+        field(self.0, 8, 8)
+    }
+
+    fn flags(&self) -> u64 {
+        field(self.0, 40, 8)
+    }
+
+    fn arch(&self) -> Arch {
+        let kind = match self.kind() {
+            KIND_CUBIN => ArchKind::Cubin,
+            KIND_PTX => ArchKind::Ptx,
+            KIND_LTO => ArchKind::Lto,
+            _ => ArchKind::Unknown,
+        };
+        let suffixes = [(ARCH_SPECIFIC, 'a'), (FAMILY_SPECIFIC, 'f')];
+        let suffix =
+            suffixes.into_iter().find(|(flag, _)| self.flags() & flag != 0).map(|(_, suffix)| suffix);
+        Arch { kind, number: field(self.0, 28, 4) as u32, suffix }
+    }
+
+    /// Within a group no field gives it. The header ends with a name and options, each with its NUL.
+    fn size_in_group(&self) -> Result<u64> {
+        let end_of = |text: &[u8]| field(text, 0, 4) + field(text, 4, 4) + 1;
+        let options_end = match field(self.0, 20, 4) {
+            0 => 0,
+            offset => end_of(span(self.0, offset, 8, "a header in its table")?),
+        };
+        Ok(FULL_MEMBER_HEADER.max(end_of(&self.0[32..])).max(options_end).next_multiple_of(8))
+    }
+}
+
+pub(super) fn members(bytes: &[u8]) -> Result<Vec<Member<'_>>> {
+    let header = span(bytes, 0, HEADER_SIZE, "the header")?;
+    let (version, header_size) = (field(header, 4, 2), field(header, 6, 2));
+    ensure!(
+        version == 1 && header_size == HEADER_SIZE,
+        BadData,
+        "version {version} with a {header_size}-byte header is unknown"
+    );
+    let body = span(bytes, HEADER_SIZE, field(header, 8, 8), "the body")?;
+    let whole = &bytes[..header.len() + body.len()];
+
+    let mut reader = Reader::default();
+    let mut offset = HEADER_SIZE;
+    while offset < whole.len() as u64 {
+        let name = format!("the member at byte {offset}");
+        let start = MemberHeader(span(whole, offset, SHORT_MEMBER_HEADER, &name)?);
+        let header_size = start.payload_offset();
+        ensure!(
+            header_size >= SHORT_MEMBER_HEADER,
+            BadData,
+            "malformed: {name} has a {header_size}-byte header"
+        );
+        let payload = span(whole, offset + header_size, start.payload_size(), &name)?;
+        let header = MemberHeader(span(whole, offset, header_size, &name)?);
+        reader.read(&header, payload).map_err(|error| error.about(&name))?;
+        offset += header_size + payload.len() as u64;
+    }
+    ensure!(!reader.members.is_empty(), BadData, "it holds no code");
+    Ok(reader.members)
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    members: Vec<Member<'a>>,
+    unpacker: Unpacker,
+}
+
+impl<'a> Reader<'a> {
+    fn read(&mut self, header: &MemberHeader<'_>, payload: &'a [u8]) -> Result<()> {
+        let is_known = matches!(header.kind(), KIND_CUBIN | KIND_PTX | KIND_GROUP);
+        if !is_known || header.flags() & DRIVER_ONLY != 0 {
+            return self.add(header, None);
         }
-        Ok(Self { cubins, archs })
+        let contents = match header.flags() & (LZ4 | ZSTD) {
+            0 => Cow::Borrowed(payload),
+            flag => {
+                let sizes = span(header.0, 0, FULL_MEMBER_HEADER, "its header")?;
+                let packed = span(payload, 0, field(sizes, 16, 4), "its compressed data")?;
+                let compression = if flag == LZ4 { Compression::Lz4 } else { Compression::Zstd };
+                Cow::Owned(self.unpacker.unpack(compression, packed, field(sizes, 56, 8))?)
+            }
+        };
+        if header.kind() == KIND_GROUP {
+            self.read_group(header, &contents)
+        } else {
+            self.add(header, Some(contents))
+        }
+    }
+
+    /// The group's header ends with a count, a size, and the headers of its members.
+    fn read_group(&mut self, group: &MemberHeader<'_>, contents: &[u8]) -> Result<()> {
+        let count = field(span(group.0, FULL_MEMBER_HEADER, 8, "its table")?, 0, 4);
+        let (mut offset, mut used) = (FULL_MEMBER_HEADER + 8, 0);
+        for index in 0..count {
+            let name = format!("its part {index}");
+            span(group.0, offset, FULL_MEMBER_HEADER, &name)?;
+            let header = MemberHeader(&group.0[offset as usize..]);
+            // Parts that overlap could multiply the unpacked size.
+            ensure!(header.payload_offset() >= used, BadData, "malformed: {name} overlaps the one before");
+            let part = span(contents, header.payload_offset(), header.payload_size(), &name)?;
+            let mut copy = buffer(part.len())?;
+            copy.extend_from_slice(part);
+            let is_plain = header.flags() & (LZ4 | ZSTD | DRIVER_ONLY) == 0;
+            self.add(&header, is_plain.then_some(Cow::Owned(copy))).map_err(|error| error.about(&name))?;
+            used = header.payload_offset() + header.payload_size();
+            offset += header.size_in_group()?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, header: &MemberHeader<'_>, contents: Option<Cow<'a, [u8]>>) -> Result<()> {
+        ensure!(self.members.len() < MAX_MEMBERS, BadData, "it is past the limit of {MAX_MEMBERS} members");
+        let mut member = match (header.kind(), contents) {
+            (KIND_CUBIN, Some(bytes)) => Member::cubin(bytes)?,
+            (KIND_PTX, Some(text)) => Member::ptx(text)?,
+            _ => Member::OPAQUE,
+        };
+        // Only the header tells `sm_100f` from `sm_100`, but not every writer puts the suffix there.
+        let arch = header.arch();
+        member.arch = Some(Arch { suffix: arch.suffix.or(member.arch.and_then(|own| own.suffix)), ..arch });
+        self.members.push(member);
+        Ok(())
     }
 }

@@ -1,24 +1,62 @@
 //! PTX: text that the driver reads up to a NUL.
 
-use crate::error::{Result, ensure};
+use std::borrow::Cow;
 
-pub(super) fn looks_like(bytes: &[u8]) -> bool {
-    tokens(bytes).next() == Some(b".version")
+use super::{Arch, ArchKind, Global};
+use crate::error::{Result, buffer, ensure};
+
+const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// The text, or `None` if the bytes are no PTX. NVIDIA's compiler reads neither a byte order mark, UTF-16 nor
+/// lines that end with a bare CR, so such text comes back as a copy without them, and with a NUL.
+pub(super) fn decode(bytes: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
+    let is_bare_cr = |at: usize| bytes.get(at + 1) != Some(&b'\n');
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => recode(utf16(rest, u16::from_le_bytes))?,
+        [0xfe, 0xff, rest @ ..] => recode(utf16(rest, u16::from_be_bytes))?,
+        [1..0x80, 0, ..] => recode(utf16(bytes, u16::from_le_bytes))?,
+        [0, 1..0x80, ..] => recode(utf16(bytes, u16::from_be_bytes))?,
+        _ if bytes.starts_with(UTF8_MARK) => recode(bytes[UTF8_MARK.len()..].iter().copied())?,
+        _ if memchr::memchr_iter(b'\r', bytes).any(is_bare_cr) => recode(bytes.iter().copied())?,
+        _ => Cow::Borrowed(bytes),
+    };
+    let is_ptx = Tokens(&text).next() == Some(b".version");
+    Ok(is_ptx.then_some(text))
 }
 
-/// The text without its terminator, if it was not cut short.
-pub(super) fn check(bytes: &[u8]) -> Result<&[u8]> {
-    let (text, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
+/// PTX is ASCII, so anything else can only be in a comment or a file's name, where `?` does as well.
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> impl ExactSizeIterator<Item = u8> {
+    let (units, _) = bytes.as_chunks();
+    units.iter().map(move |&pair| u8::try_from(unit(pair)).ok().filter(u8::is_ascii).unwrap_or(b'?'))
+}
+
+fn recode(text: impl ExactSizeIterator<Item = u8>) -> Result<Cow<'static, [u8]>> {
+    let (mut plain, mut previous) = (buffer(text.len() + 1)?, 0);
+    for byte in text {
+        match (std::mem::replace(&mut previous, byte), byte) {
+            (b'\r', b'\n') => {}
+            (_, b'\r') => plain.push(b'\n'),
+            _ => plain.push(byte),
+        }
+    }
+    plain.push(0);
+    Ok(Cow::Owned(plain))
+}
+
+/// Fails if the text was cut short.
+pub(super) fn check(bytes: &[u8]) -> Result<()> {
+    let (text, rest) = bytes.split_at(memchr::memchr(0, bytes).unwrap_or(bytes.len()));
     ensure!(
         rest.iter().all(|&byte| byte == 0),
         BadData,
         "a NUL at byte {} hides the text after it",
         text.len()
     );
-    let (mut depth, mut kernels, mut awaiting_body) = (0_usize, 0_usize, false);
-    for token in tokens(text) {
+    ensure!(Tokens(text).next() == Some(b".version"), BadData, "malformed: it does not start with .version");
+    let (mut depth, mut awaiting_body) = (0_usize, false);
+    for token in Tokens(text) {
         match token {
-            b".entry" => (kernels, awaiting_body) = (kernels + 1, true),
+            b".entry" | b".func" => awaiting_body = true,
             b";" => awaiting_body = false,
             b"{" => (depth, awaiting_body) = (depth + 1, false),
             b"}" => depth = depth.saturating_sub(1),
@@ -31,51 +69,195 @@ pub(super) fn check(bytes: &[u8]) -> Result<&[u8]> {
         "truncated: the text ends inside a function, at byte {}",
         text.len()
     );
-    ensure!(kernels > 0, BadData, "truncated or empty: its {} bytes define no kernel", text.len());
-    Ok(text)
+    Ok(())
 }
 
-/// The word after each use of a directive.
-pub(super) fn operands<'a>(text: &'a [u8], directive: &'static [u8]) -> impl Iterator<Item = &'a [u8]> {
-    let mut tokens = tokens(text);
-    std::iter::from_fn(move || tokens.find(|token| *token == directive).and_then(|_| tokens.next()))
+pub(super) fn version(text: &[u8]) -> Option<&str> {
+    let version = str::from_utf8(Tokens(text).nth(1)?).ok()?;
+    (version.len() < 8 && version.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+        .then_some(version)
 }
 
-/// The initial value of a 4-byte global.
-pub(super) fn global(text: &[u8], name: &[u8]) -> Option<u32> {
-    let mut tokens = tokens(text);
-    let mut previous: &[u8] = &[];
-    tokens.find(|&token| {
-        matches!(std::mem::replace(&mut previous, token), b".u32" | b".s32" | b".b32") && token == name
-    })?;
-    let number = |token: &[u8]| str::from_utf8(token).ok()?.parse::<u32>().ok();
-    match (tokens.next()?, tokens.next()?) {
-        (b";", _) => Some(0),
-        (b"=", b"-") => number(tokens.next()?).map(u32::wrapping_neg),
-        (b"=", value) => number(value),
-        _ => None,
-    }
+pub(super) fn arch(text: &[u8]) -> Option<Arch> {
+    let target = str::from_utf8(Tokens(text).skip_while(|token| token != b".target").nth(1)?).ok()?;
+    let name = target.strip_prefix("sm_").or(target.strip_prefix("compute_"))?;
+    let number = name.strip_suffix(['a', 'f']).unwrap_or(name);
+    Some(Arch {
+        kind: ArchKind::Ptx,
+        number: number.parse().ok()?,
+        suffix: name[number.len()..].chars().next(),
+    })
 }
 
-/// Words and single punctuation marks, outside comments and strings.
-fn tokens(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    fn after<'a>(text: &'a [u8], end: &[u8]) -> &'a [u8] {
-        text.windows(end.len()).position(|window| window == end).map_or(&[], |at| &text[at + end.len()..])
-    }
-    let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._$%".contains(byte);
+pub(super) fn kernels(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    definitions(text, &[b".entry"]).filter_map(|mut rest| rest.next())
+}
+
+/// What follows each use of the directives outside functions, unless it is `.extern`.
+fn definitions<'a>(text: &'a [u8], directives: &[&[u8]]) -> impl Iterator<Item = Tokens<'a>> {
+    let (mut tokens, mut depth, mut previous) = (Tokens(text), 0_usize, &b""[..]);
     std::iter::from_fn(move || {
         loop {
-            text = match text.trim_ascii_start() {
-                [] => return None,
+            let token = tokens.next()?;
+            let is_extern = std::mem::replace(&mut previous, token) == b".extern";
+            match token {
+                b"{" | b"(" => depth += 1,
+                b"}" | b")" => depth = depth.saturating_sub(1),
+                _ if depth == 0 && !is_extern && directives.contains(&token) => return Some(tokens.clone()),
+                _ => {}
+            }
+        }
+    })
+}
+
+/// As in `.global .align 4 .u32 table[2] = {1, 2};`.
+pub(super) struct Variable<'a> {
+    pub global: Global<'a>,
+    /// Such as `.u32`, if the variable is a scalar or a flat array of a type that devreg knows.
+    element: Option<&'a [u8]>,
+    /// From the `=`, if there is one.
+    rest: Tokens<'a>,
+}
+
+pub(super) fn variables(text: &[u8]) -> impl Iterator<Item = Variable<'_>> {
+    definitions(text, &[b".global", b".const"]).flat_map(|tokens| {
+        // One declaration can have several names, with commas between them.
+        let mut next = declared_type(tokens);
+        std::iter::from_fn(move || {
+            let (element, tokens) = next.take()?;
+            let variable = Variable::read_name(element, tokens)?;
+            next = variable.following().map(|tokens| (element, tokens));
+            Some(variable)
+        })
+    })
+}
+
+/// The element's type if it is a plain one, and the tokens from the first name on.
+fn declared_type(mut tokens: Tokens<'_>) -> Option<(Option<&[u8]>, Tokens<'_>)> {
+    let (mut element, mut is_vector) = (None, false);
+    loop {
+        let from_here = tokens.clone();
+        match tokens.next()? {
+            b".global" | b".const" => return None,
+            b".v2" | b".v4" | b".v8" => is_vector = true,
+            word if width_of(word).is_some() => element = Some(word),
+            [b'.' | b'(' | b')' | b',' | b'0'..=b'9', ..] => {}
+            _ => return Some((element.filter(|_| !is_vector), from_here)),
+        }
+    }
+}
+
+fn width_of(element: &[u8]) -> Option<usize> {
+    let [b'.', b'b' | b'u' | b's' | b'f', bits @ ..] = element else { return None };
+    [&b"8"[..], b"16", b"32", b"64"].iter().position(|known| *known == bits).map(|power| 1 << power)
+}
+
+impl<'a> Variable<'a> {
+    fn read_name(element: Option<&'a [u8]>, mut rest: Tokens<'a>) -> Option<Self> {
+        let symbol = rest.next()?;
+        let mut count = Some(1);
+        if rest.accept(b"[") {
+            count = rest.next().and_then(integer).filter(|_| rest.accept(b"]"));
+        }
+        let element = element.filter(|_| matches!(rest.clone().next(), Some(b"=" | b"," | b";")));
+        let size =
+            element.and_then(width_of).zip(count).and_then(|(width, count)| count.checked_mul(width as u64));
+        Some(Self { global: Global { symbol, size }, element, rest })
+    }
+
+    /// The tokens from the declaration's next name on.
+    fn following(&self) -> Option<Tokens<'a>> {
+        let (mut tokens, mut depth) = (self.rest.clone(), 0_usize);
+        loop {
+            match tokens.next()? {
+                b";" | b".global" | b".const" => return None,
+                b"{" | b"(" => depth += 1,
+                b"}" | b")" => depth = depth.checked_sub(1)?,
+                b"," if depth == 0 => return Some(tokens),
+                _ => {}
+            }
+        }
+    }
+
+    /// Fills `value`, which has the variable's size. `None` unless the initializer is made of plain numbers.
+    pub fn read(mut self, value: &mut [u8]) -> Option<()> {
+        let (element, tokens) = (self.element?, &mut self.rest);
+        value.fill(0);
+        if !tokens.accept(b"=") {
+            return Some(());
+        }
+        let is_list = tokens.accept(b"{");
+        for place in value.chunks_mut(width_of(element)?) {
+            let bits = match (element, tokens.next()?) {
+                (b".f32", [b'0', b'f' | b'F', bits @ ..]) | (b".f64", [b'0', b'd' | b'D', bits @ ..]) => {
+                    u64::from_str_radix(str::from_utf8(bits).ok()?, 16).ok()?
+                }
+                ([_, b'f', ..], _) => return None,
+                (_, b"-") => integer(tokens.next()?)?.wrapping_neg(),
+                (_, number) => integer(number)?,
+            };
+            place.copy_from_slice(&bits.to_le_bytes()[..place.len()]);
+            match (is_list, tokens.next()?) {
+                (true, b",") => {}
+                (true, b"}") | (false, b";" | b",") => return Some(()),
+                _ => return None,
+            }
+        }
+        None
+    }
+}
+
+/// An integer literal, which PTX writes as C does.
+pub(super) fn integer(token: &[u8]) -> Option<u64> {
+    let text = str::from_utf8(token).ok()?.to_ascii_lowercase();
+    let text = text.trim_end_matches(['u', 'l']);
+    let (digits, radix) = match text.as_bytes() {
+        [b'0', b'x', ..] => (&text[2..], 16),
+        [b'0', b'b', ..] => (&text[2..], 2),
+        [b'0', ..] => (text, 8),
+        _ => (text, 10),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}
+
+/// Directives, names, numbers and single punctuation marks, outside comments and strings.
+#[derive(Clone)]
+struct Tokens<'a>(&'a [u8]);
+
+impl Tokens<'_> {
+    /// Steps over the next token if it is this one.
+    fn accept(&mut self, token: &[u8]) -> bool {
+        let mut ahead = self.clone();
+        let is_next = ahead.next() == Some(token);
+        if is_next {
+            *self = ahead;
+        }
+        is_next
+    }
+}
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        fn after<'a>(text: &'a [u8], end: &[u8]) -> &'a [u8] {
+            memchr::memmem::find(text, end).map_or(&[], |at| &text[at + end.len()..])
+        }
+        let in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_$%".contains(&byte);
+        loop {
+            self.0 = match self.0.trim_ascii_start() {
+                [] | [0, ..] => return None,
                 [b'/', b'/', rest @ ..] => after(rest, b"\n"),
                 [b'/', b'*', rest @ ..] => after(rest, b"*/"),
                 [b'"', rest @ ..] => after(rest, b"\""),
-                start => {
-                    let (token, rest) = start.split_at(start.iter().take_while(in_word).count().max(1));
-                    text = rest;
-                    return Some(token);
+                start @ [first, rest @ ..] => {
+                    let is_word = *first == b'.' || in_name(*first);
+                    let goes_on = |byte: &&u8| in_name(**byte) || (**byte == b'.' && first.is_ascii_digit());
+                    let length = 1 + if is_word { rest.iter().take_while(goes_on).count() } else { 0 };
+                    self.0 = &start[length..];
+                    return Some(&start[..length]);
                 }
             };
         }
-    })
+    }
 }

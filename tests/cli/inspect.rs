@@ -45,6 +45,25 @@ fn what_cannot_be_read_is_null_and_hides_nothing_else() {
 }
 
 #[test]
+fn a_bare_image_shows_its_kernels_and_globals_by_their_names() {
+    let scratch = Scratch::with(&[("a", &cubin()), ("b", &sample("toolbox_lz4.fatbin"))]);
+    assert_eq!(
+        scratch.run("devreg inspect a").ok(),
+        "ARCH    KIND    SIZE  STATIC SMEM  NAME\n\
+         sm_90a  kernel  -     1024         kernel_mha\n\
+         sm_90a  global  4     -            kernelType\n\
+         sm_90a  global  4     -            smemSize\n\
+         cubin of 4740 bytes, with 1 member\n"
+    );
+    let entry = &scratch.run("devreg inspect --json b").entries()[0];
+    assert_eq!((&entry["key"], &entry["members"][2]["ptx_version"]), (&Value::Null, &json!("8.1")));
+    assert_eq!(
+        entry["members"][0]["kernels"][1],
+        json!({"symbol": "_Z5stagePij", "name": "stage(int*, unsigned int)", "static_smem_size": 16384})
+    );
+}
+
+#[test]
 fn each_layout_decodes_its_fields_and_none_is_guessed() {
     const X: u8 = 0xAA;
     let common = json!({

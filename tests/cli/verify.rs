@@ -42,13 +42,25 @@ fn one_key_with_two_images_is_a_warning() {
 }
 
 #[test]
+fn a_bare_image_is_verified_but_is_no_blob_to_extract() {
+    for (name, kind) in [
+        ("large_sm90a_abi8.cubin", "cubin for sm_90a"),
+        ("toolbox_zstd.fatbin", "fatbin for sm_80, sm_90, compute_90"),
+        ("small_compute70.ptx", "ptx for compute_70"),
+    ] {
+        let scratch = Scratch::with(&[("whole", &sample(name)), ("cut", &sample(name)[..2000])]);
+        scratch.run("devreg verify whole").prints(&["ok", kind]);
+        scratch.run("devreg verify cut").complains(1, &["\"cut\"", "truncated"]);
+        scratch.run("devreg extract whole -o out").complains(1, &["not a registry blob: it is a bare", kind]);
+    }
+}
+
+#[test]
 fn a_file_of_another_kind_is_told_what_it_seems_to_be() {
     for (bytes, kind) in [
         (Vec::new(), "it is empty"),
-        (cubin(), "a bare cubin for sm_90a"),
-        (cubin()[..999].to_vec(), "a bare cubin, and a damaged one"),
-        (sample("large_sm80_sm90.fatbin"), "a bare fatbin for sm_80, sm_90"),
-        (sample("small_compute70.ptx"), "a bare ptx"),
+        (b"\xed\x43\x4e\x7f\x01".to_vec(), "LTO IR"),
+        (std::fs::read("/bin/sh").unwrap(), "an ELF file"),
         (sample("reverse.cu"), "text"),
         (b"ftrt\0\0\0\0\xef\0\0\0".to_vec(), "a whole TensorRT engine"),
         (b"\x1f\x8b\x08\0\0\0".to_vec(), "gzip"),

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Fuzz the parsers: [SECONDS [TARGET...]]. Default: 600 seconds each of blob, image and cache_entry.
+# Fuzz the parsers: [SECONDS [TARGET...]]. Default: 600 seconds each of blob, image, name and cache_entry.
 need_build_tools
 seconds=${1:-600}
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || die "'$seconds' is not a number of seconds"

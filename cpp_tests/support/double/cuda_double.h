@@ -35,6 +35,7 @@ struct Device {
   bool rdma = true;    // its memory can be made fit for GPUDirect RDMA
   bool fabric = true;  // it knows fabric handles, whether or not there is an IMEX channel
   int peer_group = 0;  // it reaches the memory of the devices with the same number, on any host
+  int multiprocessors = 132;
 };
 
 struct Config {
@@ -109,8 +110,12 @@ struct Launch {
   std::array<unsigned, 3> grid{}, block{};
   unsigned shared_bytes = 0;
   bool programmatic_dependent_launch = false;
-  std::vector<std::string> arguments;          // each parameter's bytes, sized as the image declares
-  std::map<std::string, std::string> globals;  // the image's globals, as first loaded
+  std::vector<std::string> arguments;                   // each parameter's bytes, sized as the image declares
+  std::map<std::string, std::string> globals;           // the image's globals, as first loaded
+  std::map<std::string, CUdeviceptr> global_addresses;  // of those that were asked for on this device
+  std::array<unsigned, 3> cluster{};                    // zeros if there is none
+  bool cooperative = false;
+  std::vector<unsigned> attributes;  // their ids, in order
 
   template <class T>
   T argument(size_t index) const {

@@ -21,10 +21,17 @@ struct Allocation {
   bool is_global;  // belongs to a library, not to the caller
 };
 
+struct KernelSettings {
+  std::optional<int> kernel_shared_limit, function_shared_limit;
+  bool non_portable_clusters = false;
+};
+
 struct Library {
   std::vector<Module> modules;
-  std::map<std::pair<int, std::string>, CUdeviceptr> globals;  // by device and name
-  std::map<std::pair<int, std::string>, int> shared_limits;    // by device and kernel
+  std::map<std::pair<int, std::string>, CUdeviceptr> globals;      // by device and name
+  std::map<std::pair<int, std::string>, KernelSettings> settings;  // by device and kernel
+  char* jit_log = nullptr;  // the caller's, and written whenever PTX is compiled
+  size_t jit_log_size = 0;
 };
 
 struct Kernel {
@@ -145,6 +152,14 @@ CUcontext context_of(int device);
 int current_device();
 // Names a device across hosts. Never 0.
 uint64_t global_device_id(CUdevice device);
+
+// library.cpp
+Library& find_library(CUlibrary library);
+Kernel find_kernel(const void* kernel);
+// The closest cubin, or else the newest PTX.
+const Module& module_for(const Library& library, int device);
+const KernelCode& code_for(const Kernel& kernel, int device);
+int dynamic_shared_limit(const Kernel& kernel, int device);
 
 // stream.cpp
 int stream_device(CUstream stream);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <sstream>
 
 namespace cuda_double {
 namespace {
@@ -29,16 +28,24 @@ void each_attribute(const std::string& section, Visit visit) {
   }
 }
 
-std::vector<size_t> parameter_sizes(const std::string& kernel_info) {
-  constexpr char kParameter = 0x17;
-  std::vector<size_t> sizes;
-  each_attribute(kernel_info, [&](char attribute, const char* value) {
-    if (attribute != kParameter) return;
+KernelCode read_kernel_info(const std::string& section) {
+  constexpr char kParameter = 0x17, kClusterSize = 0x3d, kLargeParameter = 0x45;
+  KernelCode code;
+  each_attribute(section, [&](char attribute, const char* value) {
+    if (attribute == kClusterSize) code.required_cluster = read_at<std::array<unsigned, 3>>(value);
+    if (attribute != kParameter && attribute != kLargeParameter) return;
     const size_t index = read_at<uint16_t>(value + 4);
-    sizes.resize(std::max(sizes.size(), index + 1));
-    sizes[index] = read_at<uint32_t>(value + 8) >> 18;
+    code.parameter_sizes.resize(std::max(code.parameter_sizes.size(), index + 1));
+    code.parameter_sizes[index] =
+        attribute == kParameter ? read_at<uint32_t>(value + 8) >> 18 : read_at<uint16_t>(value + 8);
   });
-  return sizes;
+  return code;
+}
+
+// Relocatable cubins have types of their own for zeroed, local and shared memory.
+bool takes_no_bytes(const Elf64_Shdr& section) {
+  const uint32_t own = section.sh_type - SHT_LOPROC;
+  return section.sh_type == SHT_NOBITS || own == 0x7 || own == 0x9 || own == 0xa || own == 0x15;
 }
 
 std::vector<Module> read_cubin(const char* image) {
@@ -49,20 +56,22 @@ std::vector<Module> read_cubin(const char* image) {
   };
   const auto text = [&](size_t table, size_t offset) { return image + section(table).sh_offset + offset; };
   std::map<std::string, std::string> contents;
+  std::map<std::string, int> sizes;
   size_t symbol_names = 0;
   for (size_t index = 0; index < header.e_shnum; ++index) {
     const Elf64_Shdr entry = section(index);
     if (entry.sh_type == SHT_SYMTAB) symbol_names = entry.sh_link;
-    if (entry.sh_type == SHT_NOBITS) continue;
+    sizes[text(header.e_shstrndx, entry.sh_name)] = static_cast<int>(entry.sh_size);
+    if (takes_no_bytes(entry)) continue;
     contents[text(header.e_shstrndx, entry.sh_name)].assign(image + entry.sh_offset, entry.sh_size);
   }
 
   Module module;
   const bool old_abi = header.e_ident[EI_ABIVERSION] < 8;
   module.sm = (old_abi ? header.e_flags : header.e_flags >> 8) & 0xff;
-  module.exact_sm = header.e_flags & (old_abi ? 0x800 : 0x8);
+  if (header.e_flags & (old_abi ? 0x800 : 0x8)) module.suffix = 'a';
   each_attribute(contents[".nv.compat"], [&](char attribute, const char* value) {
-    if (attribute == 9 && *value == 1) module.exact_sm = true;
+    if (attribute == 9 && *value == 1) module.suffix = 'a';
   });
 
   const std::string symbols = contents[".symtab"];
@@ -70,11 +79,15 @@ std::vector<Module> read_cubin(const char* image) {
     const auto symbol = read_at<Elf64_Sym>(symbols.data() + at);
     if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= header.e_shnum) continue;
     const std::string name = text(symbol_names, symbol.st_name);
-    constexpr int kEntryPoint = 0x10;
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryPoint)) {
-      module.kernels[name] = parameter_sizes(contents[".nv.info." + name]);
-    } else if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT) {
-      module.globals[name] = section(symbol.st_shndx).sh_type == SHT_NOBITS
+    constexpr int kEntryPoint = 0x10, kShared = 0x40, kRelocatableObject = 13;
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    if (type == STT_FUNC && (symbol.st_other & kEntryPoint)) {
+      KernelCode& code = module.kernels[name] = read_kernel_info(contents[".nv.info." + name]);
+      // From sm_90 on, a linked section starts with 1 KiB that is the driver's and does not count.
+      const int reserved = module.sm >= 90 && header.e_type == ET_EXEC ? 1024 : 0;
+      code.static_shared_bytes = std::max(0, sizes[".nv.shared." + name] - reserved);
+    } else if (type == STT_OBJECT || (type == kRelocatableObject && !(symbol.st_other & kShared))) {
+      module.globals[name] = takes_no_bytes(section(symbol.st_shndx))
                                  ? std::string(symbol.st_size, '\0')
                                  : std::string(text(symbol.st_shndx, symbol.st_value), symbol.st_size);
     }
@@ -82,54 +95,34 @@ std::vector<Module> read_cubin(const char* image) {
   return {module};
 }
 
-// A PTX variable such as `.align 8 .b8 name[2] = {1, 2}`, up to the end of its line.
-std::pair<std::string, std::string> read_ptx_variable(std::istream& words) {
-  std::string line, word, name;
-  std::getline(words, line);
-  const bool is_array = line.find('[') != std::string::npos;
-  for (char& c : line) c = std::strchr("[]={},;)", c) ? ' ' : c;
-  std::istringstream parts(line);
-  size_t width = 1, count = 1, alignment;
-  while (name.empty() && parts >> word) {
-    if (word == ".align") {
-      parts >> alignment;
-    } else if (word[0] != '.') {
-      name = word;
-    } else if (word.size() > 2 && std::isdigit(word[2])) {
-      width = std::stoul(word.substr(2)) / 8;
-    }
-  }
-  if (is_array) parts >> count;
-  std::string bytes(width * count, '\0');
-  long long value;
-  for (size_t index = 0; index < count && parts >> value; ++index) {
-    std::memcpy(&bytes[index * width], &value, std::min(width, sizeof value));
-  }
-  return {name, bytes};
+// A member's header, in a group's table, ends with its name and its options.
+size_t grouped_header_size(const char* header) {
+  const auto end_of = [](const char* text) {
+    return read_at<uint32_t>(text) + read_at<uint32_t>(text + 4) + 1;
+  };
+  const uint32_t options = read_at<uint32_t>(header + 20);
+  return (std::max({64u, end_of(header + 32), options ? end_of(header + options) : 0u}) + 7) / 8 * 8;
 }
 
-std::vector<Module> read_ptx(const std::string& source) {
-  Module module;
-  module.ptx = true;
-  std::istringstream words(source);
-  std::vector<size_t>* parameters = nullptr;
-  for (std::string word; words >> word;) {
-    if (word.rfind("//", 0) == 0) {
-      std::getline(words, word);
-    } else if (word == ".target" && words >> word && word.rfind("sm_", 0) == 0) {
-      module.sm = std::atoi(word.c_str() + 3);
-      module.exact_sm = word.find('a') != std::string::npos;
-    } else if (word == ".global") {
-      module.globals.insert(read_ptx_variable(words));
-    } else if (word == ".entry" && words >> word) {
-      parameters = &module.kernels[word.substr(0, word.find('('))];
-    } else if (word == ".param" && parameters) {
-      parameters->push_back(read_ptx_variable(words).second.size());
-    } else if (word == "{") {
-      parameters = nullptr;
+// Adds the member, or the members of a group. Link-time code is passed over.
+void read_member(const char* header, const char* payload, std::vector<Module>& modules) {
+  constexpr uint16_t kPtx = 1, kCubin = 2, kGroup = 0x100;
+  constexpr uint64_t kLz4 = 0x2000, kZstd = 0x8000;
+  const auto kind = read_at<uint16_t>(header);
+  if (kind != kPtx && kind != kCubin && kind != kGroup) return;
+  std::string bytes(payload, read_at<uint64_t>(header + 8));
+  if (const auto flags = read_at<uint64_t>(header + 40); flags & (kLz4 | kZstd)) {
+    bytes.resize(read_at<uint32_t>(header + 16));
+    bytes = (flags & kLz4 ? decompress_lz4 : decompress_zstd)(bytes, read_at<uint64_t>(header + 56));
+  }
+  if (kind != kGroup) {
+    for (const Module& module : read_image(bytes.c_str())) modules.push_back(module);
+  } else if (!bytes.empty()) {
+    const char* part = header + 72;
+    for (auto left = read_at<uint32_t>(header + 64); left > 0; --left, part += grouped_header_size(part)) {
+      read_member(part, bytes.data() + read_at<uint32_t>(part + 4), modules);
     }
   }
-  return module.sm ? std::vector<Module>{module} : std::vector<Module>{};
 }
 
 std::vector<Module> read_fatbin(const char* image) {
@@ -137,9 +130,8 @@ std::vector<Module> read_fatbin(const char* image) {
   const char* entry = image + read_at<uint16_t>(image + 6);
   for (const char* end = entry + read_at<uint64_t>(image + 8); entry < end;) {
     const char* payload = entry + read_at<uint32_t>(entry + 4);
-    const std::string bytes(payload, read_at<uint64_t>(entry + 8));
-    for (const Module& module : read_image(bytes.c_str())) modules.push_back(module);
-    entry = payload + bytes.size();
+    read_member(entry, payload, modules);
+    entry = payload + read_at<uint64_t>(entry + 8);
   }
   return modules;
 }
@@ -147,8 +139,8 @@ std::vector<Module> read_fatbin(const char* image) {
 }  // namespace
 
 bool Module::runs_on(int device_sm) const {
-  if (exact_sm) return device_sm == sm;
-  return device_sm >= sm && (ptx || device_sm / 10 == sm / 10);
+  if (suffix == 'a') return device_sm == sm;
+  return device_sm >= sm && ((ptx && !suffix) || device_sm / 10 == sm / 10);
 }
 
 std::vector<Module> read_image(const char* image) {

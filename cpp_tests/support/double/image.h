@@ -1,24 +1,41 @@
-// Reads what the driver would from a cubin, an uncompressed fatbin or PTX.
+// Reads what the driver would from a cubin, a fatbin or PTX.
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace cuda_double {
 
+struct KernelCode {
+  std::vector<size_t> parameter_sizes;
+  int static_shared_bytes = 0;
+  std::array<unsigned, 3> required_cluster{};  // zeros unless the source has __cluster_dims__
+};
+
 // The code for one architecture.
 struct Module {
   int sm = 0;
-  bool exact_sm = false;  // the `a` suffix
+  char suffix = 0;  // 'a' or 'f'
   bool ptx = false;
-  std::map<std::string, std::vector<size_t>> kernels;  // parameter sizes by kernel name
-  std::map<std::string, std::string> globals;          // initial bytes by name
+  int ptx_major_version = 0;
+  std::string ptx_error;  // what the driver's compiler will say of it
+  std::map<std::string, KernelCode> kernels;
+  std::map<std::string, std::string> globals;   // initial bytes by name
+  std::map<std::string, std::string> pointers;  // the globals that start as the address of another, in PTX
 
   bool runs_on(int device_sm) const;
 };
 
 // Like the driver, trusts the image to be whole. Empty for an unknown format.
 std::vector<Module> read_image(const char* image);
+
+// ptx.cpp
+std::vector<Module> read_ptx(const std::string& source);
+
+// decompress.cpp. Each is empty unless the data unpacks to `size` bytes.
+std::string decompress_lz4(const std::string& packed, size_t size);
+std::string decompress_zstd(const std::string& packed, size_t size);
 
 }  // namespace cuda_double

@@ -1,5 +1,6 @@
-// Libraries, kernels and launches: rules L.
+// Libraries, their kernels and their globals: rules L.
 #include <algorithm>
+#include <cstdio>
 
 #include "driver.h"
 
@@ -7,7 +8,54 @@ namespace cuda_double {
 namespace {
 
 constexpr int kSharedWithoutOptIn = 48 * 1024;
-constexpr uint64_t kMaxThreadsPerBlock = 1024;
+
+[[noreturn]] void refuse_ptx(const Library& library, const std::string& complaint, CUresult code) {
+  if (library.jit_log) std::snprintf(library.jit_log, library.jit_log_size, "%s\n", complaint.c_str());
+  refuse(code);
+}
+
+// CUDA 12 came with PTX 8, and 13 with 9. Minor versions are not compared.
+void compile_ptx(const Library& library, const Module& module) {
+  if (module.ptx_major_version + 4 > driver().config.driver_version / 1000) {
+    refuse_ptx(library, "ptxas fatal   : this .version is too new", CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+  }
+  if (!module.ptx_error.empty()) refuse_ptx(library, module.ptx_error, CUDA_ERROR_INVALID_PTX);
+}
+
+CUdeviceptr global_address(Library& library, int device, const std::string& name) {
+  const Module& module = module_for(library, device);
+  const auto initial = module.globals.find(name);
+  if (initial == module.globals.end()) refuse(CUDA_ERROR_NOT_FOUND);
+  if (!library.globals.count({device, name})) {
+    const std::string& bytes = initial->second;
+    const CUdeviceptr copy = library.globals[{device, name}] = allocate(device, bytes.size(), true);
+    bytes.copy(reinterpret_cast<char*>(copy), bytes.size());
+    const auto pointee = module.pointers.find(name);
+    if (pointee != module.pointers.end() && module.globals.count(pointee->second) &&
+        bytes.size() == sizeof copy) {
+      *reinterpret_cast<CUdeviceptr*>(copy) = global_address(library, device, pointee->second);
+    }
+  }
+  return library.globals[{device, name}];
+}
+
+// What cuFuncSetAttribute sets overrides what cuKernelSetAttribute sets, whichever came first.
+void set_kernel_attribute(const Kernel& kernel, int device, CUfunction_attribute attribute, int value) {
+  const KernelCode& code = code_for(kernel, device);
+  KernelSettings& settings = find_library(kernel.library).settings[{device, kernel.name}];
+  if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+    settings.non_portable_clusters = value;
+    return;
+  }
+  require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+          "the double does not know this attribute");
+  if (value < 0 || value > device_at(device).max_shared_bytes - code.static_shared_bytes) {
+    refuse(CUDA_ERROR_INVALID_VALUE);
+  }
+  (kernel.device < 0 ? settings.kernel_shared_limit : settings.function_shared_limit) = value;
+}
+
+}  // namespace
 
 Library& find_library(CUlibrary library) {
   return lookup(driver().libraries, library, "L6: not a loaded library");
@@ -18,57 +66,47 @@ Kernel find_kernel(const void* kernel) {
 }
 
 const Module& module_for(const Library& library, int device) {
+  const auto rank = [](const Module& module) {
+    return std::tuple(!module.ptx, module.sm, module.suffix != 0);
+  };
+  const Module* best = nullptr;
   for (const Module& module : library.modules) {
-    if (module.runs_on(device_at(device).sm)) return module;
+    if (module.runs_on(device_at(device).sm) && (!best || rank(module) >= rank(*best))) best = &module;
   }
-  refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);
+  if (!best) refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);
+  if (best->ptx) compile_ptx(library, *best);
+  return *best;
 }
 
-bool asks_for_dependent_launch(const CUlaunchConfig& config) {
-  require(config.attrs || config.numAttrs == 0, "L5: attributes are counted but null");
-  return std::any_of(config.attrs, config.attrs + config.numAttrs, [](const CUlaunchAttribute& attribute) {
-    return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
-           attribute.value.programmaticStreamSerializationAllowed;
-  });
+const KernelCode& code_for(const Kernel& kernel, int device) {
+  const auto& kernels = module_for(find_library(kernel.library), device).kernels;
+  if (!kernels.count(kernel.name)) refuse(CUDA_ERROR_NOT_FOUND);
+  return kernels.at(kernel.name);
 }
 
-void check_shape(const Launch& launch, const Library& library) {
-  const auto volume = [](const std::array<unsigned, 3>& size) { return 1.0 * size[0] * size[1] * size[2]; };
-  const auto opted_in = library.shared_limits.find({launch.device, launch.kernel});
-  const unsigned limit = opted_in == library.shared_limits.end() ? kSharedWithoutOptIn : opted_in->second;
-  if (launch.shared_bytes > limit || volume(launch.grid) == 0 || volume(launch.block) == 0 ||
-      volume(launch.block) > kMaxThreadsPerBlock) {
-    refuse(CUDA_ERROR_INVALID_VALUE);
-  }
-}
-
-void run_kernel(const Launch& launch) {
-  Driver& state = driver();
-  const auto emulation = state.emulations.find(launch.kernel);
-  if (emulation != state.emulations.end() && !state.device_fault) {
-    state.device_fault = emulation->second(launch);
-  }
-}
-
-}  // namespace
-
-CUresult reverse_kernel(const Launch& launch) {
-  if (launch.shared_bytes < launch.global<unsigned>("smemSize")) return CUDA_ERROR_ILLEGAL_ADDRESS;
-  const int* in = launch.argument<const int*>(1);
-  const std::vector<int> staged(in, in + launch.argument<int>(2));
-  std::reverse_copy(staged.begin(), staged.end(), launch.argument<int*>(0));
-  return CUDA_SUCCESS;
+int dynamic_shared_limit(const Kernel& kernel, int device) {
+  const int unasked = std::max(0, kSharedWithoutOptIn - code_for(kernel, device).static_shared_bytes);
+  const KernelSettings& settings = find_library(kernel.library).settings[{device, kernel.name}];
+  return settings.function_shared_limit.value_or(settings.kernel_shared_limit.value_or(unasked));
 }
 
 }  // namespace cuda_double
 
 using namespace cuda_double;
 
-CUresult cuLibraryLoadData(CUlibrary* handle, const void* image, CUjit_option*, void**, unsigned,
-                           CUlibraryOption*, void**, unsigned) {
+CUresult cuLibraryLoadData(CUlibrary* handle, const void* image, CUjit_option* jit_options, void** jit_values,
+                           unsigned jit_count, CUlibraryOption*, void**, unsigned) {
   return call(__func__, [&] {
     require(image, "L1: the image is null");
-    const Library library{read_image(static_cast<const char*>(image)), {}, {}};
+    Library library;
+    library.modules = read_image(static_cast<const char*>(image));
+    for (unsigned index = 0; index < jit_count; ++index) {
+      void* const value = jit_values[index];
+      if (jit_options[index] == CU_JIT_ERROR_LOG_BUFFER) library.jit_log = static_cast<char*>(value);
+      if (jit_options[index] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) {
+        library.jit_log_size = reinterpret_cast<uintptr_t>(value);
+      }
+    }
     if (library.modules.empty()) refuse(CUDA_ERROR_INVALID_IMAGE);
     if (driver().config.eager_loading) {
       for (const auto& context : driver().context_references) module_for(library, context.first);
@@ -100,7 +138,9 @@ CUresult cuLibraryUnload(CUlibrary handle) {
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   return call(__func__, [&] {
-    if (!find_library(library).modules.front().kernels.count(&output(name))) refuse(CUDA_ERROR_NOT_FOUND);
+    const std::vector<Module>& modules = find_library(library).modules;
+    const auto has_it = [&](const Module& module) { return module.kernels.count(&output(name)); };
+    if (std::none_of(modules.begin(), modules.end(), has_it)) refuse(CUDA_ERROR_NOT_FOUND);
     driver().kernels[output(kernel) = new_handle<CUkernel>()] = {library, name, -1};
   });
 }
@@ -110,17 +150,9 @@ CUresult cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary handle
     const int device = current_device();
     Library& library = find_library(handle);
     require(address || size, "L3: both outputs are null");
-    const auto& globals = module_for(library, device).globals;
-    const auto initial = globals.find(&output(name));
-    if (initial == globals.end()) refuse(CUDA_ERROR_NOT_FOUND);
-    const std::string& bytes = initial->second;
-    if (!library.globals.count({device, name})) {
-      const CUdeviceptr copy = allocate(device, bytes.size(), true);
-      bytes.copy(reinterpret_cast<char*>(copy), bytes.size());
-      library.globals[{device, name}] = copy;
-    }
-    if (address) *address = library.globals[{device, name}];
-    if (size) *size = bytes.size();
+    const CUdeviceptr copy = global_address(library, device, &output(name));
+    if (address) *address = copy;
+    if (size) *size = module_for(library, device).globals.at(name).size();
   });
 }
 
@@ -128,51 +160,31 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel handle) {
   return call(__func__, [&] {
     Kernel kernel = find_kernel(handle);
     kernel.device = current_device();
-    module_for(find_library(kernel.library), kernel.device);
+    code_for(kernel, kernel.device);
     driver().kernels[output(function) = new_handle<CUfunction>()] = kernel;
   });
 }
 
-CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle, CUdevice device) {
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel handle, CUdevice device) {
   return call(__func__, [&] {
     const Kernel kernel = find_kernel(handle);
-    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-            "the double does not know this attribute");
-    Library& library = find_library(kernel.library);
-    module_for(library, device);
-    if (value < 0 || value > device_at(device).max_shared_bytes) refuse(CUDA_ERROR_INVALID_VALUE);
-    library.shared_limits[{device, kernel.name}] = value;
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
+      output(value) = dynamic_shared_limit(kernel, device);
+    } else {
+      require(attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, "the double does not know this attribute");
+      output(value) = code_for(kernel, device).static_shared_bytes;
+    }
   });
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle, CUdevice device) {
+  return call(__func__, [&] { set_kernel_attribute(find_kernel(handle), device, attribute, value); });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return call(__func__, [&] {
     const Kernel kernel = find_kernel(function);
-    Launch launch;
-    launch.kernel = kernel.name;
-    launch.stream = output(config).hStream;
-    launch.device = stream_device(launch.stream);
-    launch.grid = {config->gridDimX, config->gridDimY, config->gridDimZ};
-    launch.block = {config->blockDimX, config->blockDimY, config->blockDimZ};
-    launch.shared_bytes = config->sharedMemBytes;
-    launch.programmatic_dependent_launch = asks_for_dependent_launch(*config);
-    require(kernel.device < 0 || kernel.device == launch.device, "L5: the function is another context's",
-            CUDA_ERROR_INVALID_HANDLE);
-    require(!extra, "the double does not read `extra`");
-    const Library& library = find_library(kernel.library);
-    const Module& module = module_for(library, launch.device);
-    check_shape(launch, library);
-    launch.globals = module.globals;
-
-    std::vector<CUdeviceptr> pointers;
-    for (const size_t size : module.kernels.at(kernel.name)) {
-      const size_t index = launch.arguments.size();
-      if (!arguments) refuse(CUDA_ERROR_INVALID_VALUE);
-      require(arguments[index], "L5: an argument is null");
-      launch.arguments.emplace_back(static_cast<const char*>(arguments[index]), size);
-      if (size == sizeof(CUdeviceptr)) pointers.push_back(launch.argument<CUdeviceptr>(index));
-    }
-    enqueue({launch.device, launch.stream, kernel.library, pointers, [launch] { run_kernel(launch); }});
-    driver().last_launch = launch;
+    require(kernel.device >= 0, "L4: a CUkernel is passed as a function", CUDA_ERROR_INVALID_HANDLE);
+    set_kernel_attribute(kernel, kernel.device, attribute, value);
   });
 }

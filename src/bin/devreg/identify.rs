@@ -5,7 +5,7 @@ use devreg::image::Image;
 
 const ENGINE: &str = "a whole TensorRT engine";
 const ELF: &[u8] = b"\x7fELF";
-const SIGNATURES: [(&[u8], &str); 13] = [
+const SIGNATURES: [(&[u8], &str); 14] = [
     (b"ftrt", ENGINE),
     (b"ptrt", ENGINE),
     (b"DEVREGCE", "an entry of the kernel cache; see `devreg cache list`"),
@@ -16,6 +16,7 @@ const SIGNATURES: [(&[u8], &str); 13] = [
     (b"PK\x03\x04", "a zip archive"),
     (b"GGUF", "a GGUF model"),
     (b"version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"),
+    (b"\xed\x43\x4e\x7f", "LTO IR, which is a linker's input and no image"),
     (b"\xff\xfe", "UTF-16 text, which PowerShell's > makes of any output"),
     (b"\xfe\xff", "UTF-16 text"),
     (ELF, "an ELF file"),

@@ -1,4 +1,4 @@
-//! Reads a blob from a file or from standard input.
+//! Reads a blob or an image from a file or from standard input.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use devreg::cubin::wire::{self, Entry};
+use devreg::image::Image;
 use devreg::text::quoted_path;
 
 use crate::failure::{Failure, Result};
@@ -47,6 +48,14 @@ impl Input {
     pub fn fault_in(&self, entry: &Entry<'_>) -> impl Fn(String) -> Failure {
         let place = entry.place;
         move |predicate| Failure::Data(format!("{}: {place} {predicate}", self.name))
+    }
+
+    /// The file as a cubin, a fatbin or PTX, if it starts as one does and is no blob.
+    pub fn bare_image(&self) -> Result<Option<Image<'_>>> {
+        if wire::parse(&self.bytes).is_ok() || !Image::is_known_kind(&self.bytes) {
+            return Ok(None);
+        }
+        Image::parse(&self.bytes).map(Some).map_err(|error| Failure::Data(format!("{}: {error}", self.name)))
     }
 
     /// Duplicates included.

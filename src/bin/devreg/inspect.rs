@@ -12,12 +12,15 @@ use serde_json::{Value, json};
 use crate::failure::Result;
 use crate::input::Input;
 use crate::key_layout::{Fields, KeyLayout};
+use crate::members;
 use crate::terminal::{self, Progress, count, word};
 
 /// List a blob's entries: keys, sizes, architectures, kernels and shared memory
+///
+/// For a bare cubin, fatbin or PTX, list each architecture's kernels and globals.
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// The blob, or - for standard input
+    /// The blob or image, or - for standard input
     file: PathBuf,
     /// Show the fields of TensorRT-LLM's keys. A blob does not say which layout it has
     #[arg(long, value_name = "NAME", ignore_case = true)]
@@ -29,47 +32,78 @@ pub struct Inspect {
 
 /// What can be read of an image.
 #[derive(Default)]
-struct Contents<'a> {
+struct Contents {
     format: Option<&'static str>,
     arch: Option<String>,
-    kernels: Option<Vec<&'a [u8]>>,
+    kernels: Option<Vec<Vec<u8>>>,
     smem_size: Option<u32>,
     kernel_type: Option<i32>,
     error: Option<String>,
 }
 
-impl<'a> Contents<'a> {
-    fn of(image: &'a [u8]) -> Self {
+impl Contents {
+    fn of(image: &Image<'_>) -> Self {
         let symbols = Symbols::default();
+        Self {
+            format: Some(image.format()),
+            arch: Some(image.archs().join(",")).filter(|archs| !archs.is_empty()),
+            kernels: image.kernels().map(|kernels| kernels.into_iter().map(Vec::from).collect()),
+            smem_size: image.global(symbols.smem_size.name.as_bytes()),
+            kernel_type: image.global(symbols.kernel_type.name.as_bytes()).map(u32::cast_signed),
+            error: None,
+        }
+    }
+
+    fn read(image: &[u8]) -> Self {
         match Image::parse(image) {
-            Ok(image) => Self {
-                format: Some(image.format()),
-                arch: Some(image.archs().join(",")).filter(|archs| !archs.is_empty()),
-                kernels: image.kernels(),
-                smem_size: image.global(symbols.smem_size.as_bytes()),
-                kernel_type: image.global(symbols.kernel_type.as_bytes()).map(u32::cast_signed),
-                error: None,
-            },
+            Ok(image) => Self::of(&image),
             Err(error) => Self { error: Some(error.to_string()), ..Self::default() },
         }
+    }
+
+    /// With null for what only a blob's entry has.
+    fn to_json(&self, size: usize) -> Value {
+        let kernels = (self.kernels.as_ref())
+            .map(|names| Value::from_iter(names.iter().map(|name| String::from_utf8_lossy(name))));
+        json!({
+            "index": 0,
+            "offset": 0,
+            "key": null,
+            "key_fields": null,
+            "size": size,
+            "format": self.format,
+            "arch": self.arch,
+            "kernels": kernels,
+            "smem_size": self.smem_size,
+            "kernel_type": self.kernel_type,
+            "error": self.error,
+        })
     }
 }
 
 struct Row<'a> {
     entry: Entry<'a>,
     fields: Option<Fields>,
-    contents: Contents<'a>,
+    contents: Contents,
 }
 
 impl Inspect {
     pub fn run(self, out: &mut impl Write) -> Result {
         let input = Input::read(&self.file)?;
+        if let Some(image) = input.bare_image()? {
+            if !self.json {
+                return members::print_table(&image, input.bytes.len(), out);
+            }
+            let mut entry = Contents::of(&image).to_json(input.bytes.len());
+            entry["members"] = members::to_json(&image);
+            return Ok(writeln!(out, "{{\"entries\": [\n  {entry}\n]}}")?);
+        }
         let mut progress = Progress::new("inspecting", Some(input.bytes.len() as u64));
         let mut rows = Vec::new();
         for entry in input.entries()? {
             let fields = self.key_layout.map(|layout| layout.decode(entry.key)).transpose();
             let fields = fields.map_err(input.fault_in(&entry))?;
-            rows.push(Row { entry, fields, contents: Contents::of(entry.image) });
+            rows.push(Row { entry, fields, contents: Contents::read(entry.image) });
             progress.advance(entry.image.len());
         }
         drop(progress);
@@ -81,23 +115,11 @@ impl Inspect {
 fn print_json(rows: &[Row<'_>], out: &mut impl Write) -> Result {
     write!(out, "{{\"entries\": [")?;
     for Row { entry, fields, contents } in rows {
-        let kernels = contents
-            .kernels
-            .as_ref()
-            .map(|names| Value::from_iter(names.iter().map(|name| String::from_utf8_lossy(name))));
-        let entry_json = json!({
-            "index": entry.place.index,
-            "offset": entry.place.offset,
-            "key": Hex(entry.key).to_string(),
-            "key_fields": fields.clone().map(Value::from_iter),
-            "size": entry.image.len(),
-            "format": contents.format,
-            "arch": contents.arch,
-            "kernels": kernels,
-            "smem_size": contents.smem_size,
-            "kernel_type": contents.kernel_type,
-            "error": contents.error,
-        });
+        let mut entry_json = contents.to_json(entry.image.len());
+        entry_json["index"] = entry.place.index.into();
+        entry_json["offset"] = entry.place.offset.into();
+        entry_json["key"] = Hex(entry.key).to_string().into();
+        entry_json["key_fields"] = fields.clone().map(Value::from_iter).into();
         write!(out, "{}\n  {entry_json}", if entry.place.index == 0 { "" } else { "," })?;
     }
     Ok(writeln!(out, "\n]}}")?)

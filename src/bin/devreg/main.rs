@@ -10,6 +10,7 @@ mod identify;
 mod input;
 mod inspect;
 mod key_layout;
+mod members;
 mod merge;
 mod output;
 mod signals;
@@ -25,7 +26,8 @@ use crate::failure::Failure;
 
 /// Looks inside stored cubin registries, and looks after devreg's kernel cache.
 ///
-/// A FILE is a registry blob, as TensorRT-LLM or devreg serializes it. "-" is standard input.
+/// A FILE is a registry blob, as TensorRT-LLM or devreg serializes it; inspect and verify also take a
+/// bare image. "-" is standard input.
 #[derive(Parser)]
 #[command(
     name = "devreg",

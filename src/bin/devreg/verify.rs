@@ -11,19 +11,28 @@ use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::terminal::{self, Progress, count};
 
-/// Check that a blob is whole, and each image in it
+/// Check that a blob and each image in it, or a bare cubin, fatbin or PTX, is whole
 ///
-/// This finds what was cut short, shifted or mixed up. A blob has no checksum, so a changed instruction
+/// This finds what was cut short, shifted or mixed up. Neither has a checksum, so a changed instruction
 /// goes unnoticed.
 #[derive(clap::Args)]
 pub struct Verify {
-    /// The blob, or - for standard input
+    /// The blob or image, or - for standard input
     file: PathBuf,
 }
 
 impl Verify {
     pub fn run(self, out: &mut impl Write) -> Result {
         let input = Input::read(&self.file)?;
+        if let Some(image) = input.bare_image()? {
+            let (name, format, archs) = (&input.name, image.format(), image.archs().join(", "));
+            let unread = image.members().iter().filter(|member| !member.is_readable()).count();
+            write!(out, "{name}: ok, {format} for {archs} in {} bytes", input.bytes.len())?;
+            if unread > 0 {
+                write!(out, "; only the driver can look inside {}", count(unread, "member", "members"))?;
+            }
+            return Ok(writeln!(out)?);
+        }
         let (name, entries) = (&input.name, input.entries()?);
         let mut progress = Progress::new("verifying", Some(input.bytes.len() as u64));
         let (mut faults, mut warnings, mut firsts) = (Vec::new(), Vec::new(), HashMap::new());

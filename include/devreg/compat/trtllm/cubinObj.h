@@ -39,6 +39,9 @@
 #define DEVREG_TRTLLM_END }
 #endif
 
+// CUlaunchAttribute. Only templates use it, so a cuda.h that lacks it will do.
+struct CUlaunchAttribute_st;
+
 DEVREG_TRTLLM_BEGIN
 namespace kernels {
 
@@ -141,7 +144,44 @@ class CubinObj {
   bool isInitialized() const { return mCubin.is_initialized(); }
   XQAKernelType getKernelType() const { return static_cast<XQAKernelType>(mCubin.kernel_type()); }
 
-  // Not in the original: the rest of devreg's interface.
+  // What follows is not in the original.
+
+  // Launches any kernel of the image, or its own for a null name. Each attribute is a CUlaunchAttribute; the
+  // host's setting for programmatic dependent launch is added to them.
+  template <class Attribute = CUlaunchAttribute_st, class... Attributes>
+  void launchKernel(char const* name, dim3 gridDim, dim3 blockDim, uint32_t sharedMemBytes, CUstream hStream,
+                    void** kernelParams, Attributes const&... attributes) const {
+    Attribute pdl{};
+    pdl.id = decltype(pdl.id)::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    pdl.value.programmaticStreamSerializationAllowed = devreg_detail::pdl::getEnvEnablePDL();
+    bool const hasPdl = ((attributes.id == pdl.id) || ...);
+    Attribute const all[] = {attributes..., pdl};
+    devreg_detail::translated([&] {
+      mCubin.kernel(name).launch({gridDim.x, gridDim.y, gridDim.z}, {blockDim.x, blockDim.y, blockDim.z},
+                                 sharedMemBytes, hStream, kernelParams, all,
+                                 sizeof...(attributes) + (hasPdl ? 0 : 1));
+    });
+  }
+
+  // The attribute for clusters of that many blocks.
+  template <class Attribute = CUlaunchAttribute_st>
+  static Attribute cluster(dim3 size) noexcept {
+    Attribute attribute{};
+    attribute.id = decltype(attribute.id)::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attribute.value.clusterDim = {size.x, size.y, size.z};
+    return attribute;
+  }
+
+  // The dynamic shared memory that `launch` gives.
+  uint32_t getSharedMemBytes() const noexcept { return mCubin.shared_memory_size(); }
+
+  // The initial value of any global of the image.
+  template <class T>
+  T readGlobal(char const* name) const {
+    return devreg_detail::translated([&] { return mCubin.read_global<T>(name); });
+  }
+
+  // The rest of devreg's interface.
   ::devreg::Cubin const& devreg() const noexcept { return mCubin; }
 
  private:

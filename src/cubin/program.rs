@@ -1,0 +1,103 @@
+//! A library together with what its image says: the names in it, and the facts that explain a failure.
+
+use std::ffi::{CStr, CString};
+use std::fmt::Write;
+use std::sync::Arc;
+
+use crate::cuda::{Device, Driver, IMAGE_FAULTS, Library, NOT_FOUND};
+use crate::error::{Error, Kind, Result, error};
+use crate::image::{Image, Matching, Names};
+use crate::text::Quoted;
+
+/// How many architectures a message lists.
+const LISTED: usize = 24;
+
+pub(super) struct Program {
+    pub library: Arc<Library>,
+    pub kernels: Names,
+    pub globals: Names,
+    pub static_shared_memory_bound: Option<u64>,
+    /// Such as "a cubin for sm_90".
+    description: String,
+}
+
+impl Program {
+    pub fn load(image: &Image<'_>) -> Result<Self> {
+        let (mut library, description) = (Library::prepare(image)?, describe(image));
+        library.load(image).map_err(|error| explain(error, &library, &description, None))?;
+        Ok(Self {
+            library: Arc::new(library),
+            kernels: Names::new("kernel", &image.kernels().unwrap_or_default()),
+            globals: Names::new("global", &image.globals()),
+            static_shared_memory_bound: image.static_shared_memory_bound(),
+            description,
+        })
+    }
+
+    pub fn driver(&self) -> &'static Driver {
+        self.library.driver()
+    }
+
+    /// Calls `look_up` with the symbol for `name`. One that the image does not show is the driver's to judge.
+    /// A name that it lacks too is [`Kind::NotFound`], with a list of the `names` that there are.
+    pub fn with_symbol<T>(
+        &self,
+        names: &Names,
+        name: &CStr,
+        matching: Matching,
+        look_up: impl FnOnce(&CStr) -> Result<T>,
+    ) -> Result<T> {
+        let symbol = names.find(name.to_bytes(), matching)?.and_then(|symbol| CString::new(symbol).ok());
+        look_up(symbol.as_deref().unwrap_or(name)).map_err(|error| match (error.code(), symbol) {
+            (NOT_FOUND, None) => {
+                error!(NotFound, "{error}; {}", names.alternatives(name.to_bytes())).with_code(NOT_FOUND)
+            }
+            _ => self.explain(error, None),
+        })
+    }
+
+    /// Adds what devreg knows to an error that blames the image. `device` is the GPU that refused it.
+    #[cold]
+    pub fn explain(&self, error: Error, device: Option<Device>) -> Error {
+        explain(error, &self.library, &self.description, device)
+    }
+}
+
+fn describe(image: &Image<'_>) -> String {
+    let mut targets: Vec<_> = (image.members().iter().take(LISTED))
+        .map(|member| {
+            let arch = member.arch.map_or("an unknown architecture".into(), |arch| arch.to_string());
+            member.ptx_version().map_or(arch.clone(), |version| format!("{arch} (PTX ISA {version})"))
+        })
+        .collect();
+    targets.extend((image.members().len() > LISTED).then(|| "and more".into()));
+    let format = if image.format() == "ptx" { "PTX".into() } else { format!("a {}", image.format()) };
+    format!("{format} for {}", targets.join(", "))
+}
+
+fn explain(error: Error, library: &Library, description: &str, device: Option<Device>) -> Error {
+    if error.kind() != Kind::Driver || !IMAGE_FAULTS.contains(&error.code()) {
+        return error;
+    }
+    let driver = library.driver();
+    let mut message = format!("{error}; the image is {description}");
+    // A fact that the driver will not give is left out: the first error matters more.
+    let device = device.or_else(|| driver.current_device().ok().flatten());
+    let devices = device.map_or_else(|| driver.devices().unwrap_or_default(), |device| vec![device]);
+    let mut named = Vec::new();
+    for device in devices {
+        if let Some(sm) = driver.sm(device).ok().filter(|sm| !named.contains(sm)) {
+            named.push(sm);
+            let _ = write!(message, "; GPU {} is sm_{sm}", device.0);
+        }
+    }
+    if let Ok((major, minor)) = driver.version() {
+        let _ = write!(message, "; the driver is for CUDA {major}.{minor}");
+    }
+    let log = library.jit_log();
+    let lines = log.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    for (index, line) in lines.enumerate() {
+        let _ = write!(message, "{} {}", if index == 0 { "; its JIT log says" } else { "," }, Quoted(line));
+    }
+    error!(Driver, "{message}").with_code(error.code())
+}

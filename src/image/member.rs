@@ -1,0 +1,108 @@
+//! The code for one architecture: a whole cubin or PTX text, or one part of a fatbin.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::elf::Elf;
+use super::{Arch, ptx};
+use crate::error::{Result, ensure};
+use crate::text::Quoted;
+
+pub struct Member<'a> {
+    /// `None` if the code does not say, in a way that devreg knows.
+    pub arch: Option<Arch>,
+    pub(super) code: Code<'a>,
+}
+
+pub(super) enum Code<'a> {
+    Cubin(Cow<'a, [u8]>),
+    Ptx(Cow<'a, [u8]>),
+    /// Only the driver can read it.
+    Opaque,
+}
+
+/// A `__device__`, `__constant__` or `__managed__` variable.
+pub struct Global<'a> {
+    pub symbol: &'a [u8],
+    /// `None` for a declaration that devreg does not understand.
+    pub size: Option<u64>,
+}
+
+fn reopen(cubin: &[u8]) -> Elf<'_> {
+    Elf::open(cubin).expect("the cubin was checked when its member was made")
+}
+
+impl<'a> Member<'a> {
+    pub(super) const OPAQUE: Self = Self { arch: None, code: Code::Opaque };
+
+    pub(super) fn cubin(bytes: Cow<'a, [u8]>) -> Result<Self> {
+        Ok(Self { arch: Elf::check(&bytes)?.arch(), code: Code::Cubin(bytes) })
+    }
+
+    pub(super) fn ptx(text: Cow<'a, [u8]>) -> Result<Self> {
+        ptx::check(&text)?;
+        Ok(Self { arch: ptx::arch(&text), code: Code::Ptx(text) })
+    }
+
+    /// Outside a fatbin nothing gives the text's length, so one without a kernel may have been cut short.
+    pub(super) fn bare_ptx(text: Cow<'a, [u8]>) -> Result<Self> {
+        let (size, member) = (text.len(), Self::ptx(text)?);
+        ensure!(
+            !member.kernels().is_empty(),
+            BadData,
+            "truncated or empty: its {size} bytes define no kernel"
+        );
+        Ok(member)
+    }
+
+    pub fn is_readable(&self) -> bool {
+        !matches!(self.code, Code::Opaque)
+    }
+
+    /// Such as `8.7`.
+    pub fn ptx_version(&self) -> Option<&str> {
+        if let Code::Ptx(text) = &self.code { ptx::version(text) } else { None }
+    }
+
+    pub fn kernels(&self) -> Vec<&[u8]> {
+        match &self.code {
+            Code::Cubin(bytes) => reopen(bytes).kernels().collect(),
+            Code::Ptx(text) => ptx::kernels(text).collect(),
+            Code::Opaque => Vec::new(),
+        }
+    }
+
+    pub fn globals(&self) -> Vec<Global<'_>> {
+        match &self.code {
+            Code::Cubin(bytes) => reopen(bytes).globals().collect(),
+            Code::Ptx(text) => ptx::variables(text).map(|variable| variable.global).collect(),
+            Code::Opaque => Vec::new(),
+        }
+    }
+
+    /// By kernel, with the driver's reserved share, for those that have any. `None` for code whose layout a
+    /// linker has yet to settle.
+    pub fn static_shared_memory(&self) -> Option<BTreeMap<&[u8], u64>> {
+        if let Code::Cubin(bytes) = &self.code { reopen(bytes).static_shared_memory() } else { None }
+    }
+
+    /// Copies a global's initial value, and says whether it could: an address, for one, is known only to the
+    /// driver. Fails if the global has another size than `value`.
+    pub fn read_global(&self, symbol: &[u8], value: &mut [u8]) -> Result<bool> {
+        let globals = self.globals();
+        let Some(size) = globals.iter().find(|global| global.symbol == symbol).and_then(|global| global.size)
+        else {
+            return Ok(false);
+        };
+        let wanted = value.len() as u64;
+        ensure!(size == wanted, BadData, "the global {} has {size} bytes, not {wanted}", Quoted(symbol));
+        match &self.code {
+            Code::Cubin(bytes) => reopen(bytes).read_global(symbol, value),
+            Code::Ptx(text) => {
+                let variable = ptx::variables(text).find(|variable| variable.global.symbol == symbol);
+                Ok(variable.and_then(|variable| variable.read(value)).is_some())
+            }
+            Code::Opaque => Ok(false),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Reading images and finding names in them. `cpp_tests/images` compares the reading with NVIDIA's tools.
+
+use devreg::image::{Image, Matching, Names};
+
+fn sample(name: &str) -> Vec<u8> {
+    std::fs::read(format!("cpp_tests/support/samples/{name}")).unwrap()
+}
+
+fn refusal(bytes: &[u8]) -> String {
+    Image::parse(bytes).err().expect("the image was accepted").to_string()
+}
+
+fn finds(symbol: &str, name: &str, matching: Matching) -> bool {
+    Names::new("kernel", &[symbol.as_bytes()]).find(name.as_bytes(), matching).unwrap().is_some()
+}
+
+#[test]
+fn a_name_is_found_however_its_source_spells_it() {
+    for (symbol, names) in [
+        (
+            "_Z4fillPi",
+            &["fill", " ::fill ", "void fill(int *const)", "&fill", "fill(int32_t* __restrict__)"][..],
+        ),
+        ("_Z1fv", &["f", "f()", "f(void)"]),
+        ("f", &["f", "::f"]),
+        ("_ZN3ops5scaleIfLi4EEEvPT_", &["ops::scale<float,4>", "ops :: scale < float , 0x4 >", "ops::scale"]),
+        ("_Z1kILj4ELb1ELin3ELh9EEvv", &["k<4, true, -3, 9>", "k<4u, 1, -3, (unsigned char)9>"]),
+        (
+            "_Z1kIjxmaEvv",
+            &[
+                "k<unsigned, long long int, size_t, std::int8_t>",
+                "k<uint32_t, long long, uint64_t, signed char>",
+            ],
+        ),
+        ("_Z1kIPK6__halfEvv", &["k<const half*>", "k<__half const *>"]),
+        ("_Z1kI4TileIS0_IiLi1EELi2EEEvv", &["k<Tile<Tile<int,1>,2>>", "k<struct ::Tile<Tile<int, 1>, 2> >"]),
+        ("_Z1kIL4Mode1EEvv", &["k<(Mode)1>"]),
+        ("_Z1kIJifEEvDpT_", &["k<int, float>"]),
+        ("_Z1kIJEEvDpT_", &["k<>"]),
+        ("_ZN36_GLOBAL__N__2821b07a_4_k_cu_smemSize4anonEPi", &["anon"]),
+        ("__nv_static_25__2821b07a_4_k_cu_smemSize__Z2stPi", &["st"]),
+        ("_ZN41_INTERNAL_00000000_10_reverse_cu_73b4ef083ops5countE", &["ops::count"]),
+    ] {
+        names.iter().for_each(|name| assert!(finds(symbol, name, Matching::Exact), "{name} is {symbol}"));
+    }
+}
+
+#[test]
+fn what_an_image_cannot_confirm_is_found_only_by_elimination() {
+    for (symbol, name) in [
+        ("_Z1kIL4Mode1EEvv", "k<Mode::Fast>"),
+        ("_Z1kIfLi16EEvv", "k<real, 4 * 4>"),
+        ("_Z1kIfLi16EEvv", "k<float, 1 << 4>"),
+        ("_Z1kIfLi16EEvv", "k<float>"),
+        ("_Z1kIfLi16EEvv", "k<>"),
+        ("_Z1kIyEvv", "k<uint64_t>"),
+        ("_ZN3ops2v21kI4TileIfLi2EEEEvv", "ops::k<Tile<float>>"),
+    ] {
+        assert!(
+            !finds(symbol, name, Matching::Exact) && finds(symbol, name, Matching::ByElimination),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn another_kernel_is_never_taken_for_the_one_named() {
+    let scale = "_ZN3ops5scaleIfLi4EEEvPT_";
+    for name in [
+        "ops::scale<float, 8>",
+        "ops::scale<double, 4>",
+        "ops::scale<half, 4>",
+        "ops::scale<int64_t, 4>",
+        "ops::scale<real, 5>",
+        "ops::scale<float, 4, 1>",
+        "ops::scale<float, 4>(int*)",
+        "ops::scale<float, 4",
+        "other::scale<float, 4>",
+        "ops::scal",
+        "ops",
+        "",
+    ] {
+        assert!(!finds(scale, name, Matching::ByElimination), "{name}");
+    }
+    assert!(!finds("_Z1kI4TileIfLi2EEEvv", "k<Tile<float, 3>>", Matching::ByElimination));
+    assert!(!finds("_Z4fillPi", "fill<int>", Matching::ByElimination));
+    let overloads = Names::new("kernel", &[b"_Z4fillPf", b"_Z4fillPi"]);
+    assert_eq!(overloads.find(b"fill(int*)", Matching::Exact).unwrap(), Some(&b"_Z4fillPi"[..]));
+    let error = overloads.find(b"fill", Matching::ByElimination).unwrap_err();
+    assert!(error.message().ends_with(r#""fill(float*)", "fill(int*)""#), "{error}");
+}
+
+#[test]
+fn an_instance_too_deep_to_demangle_is_still_found_by_its_template() {
+    let symbol = format!("_ZN7cutlass6KernelI{}i{}EEvv", "4WrapI".repeat(2000), "E".repeat(2000));
+    assert!(finds(&symbol, "cutlass::Kernel<Gemm>", Matching::ByElimination));
+    assert!(!finds(&symbol, "cutlass::Kernel<Gemm>", Matching::Exact));
+    assert!(!finds(&symbol, &"<".repeat(5000), Matching::ByElimination));
+}
+
+#[test]
+fn ptx_reads_the_same_however_an_editor_saved_it() {
+    let plain = String::from_utf8(sample("small_compute70.ptx")).unwrap();
+    let crlf = plain.replace('\n', "\r\n");
+    let wide = |mark: &str, unit: fn(u16) -> [u8; 2]| {
+        format!("{mark}{crlf}").encode_utf16().flat_map(unit).collect()
+    };
+    for mut saved in [
+        format!("\u{feff}{crlf}").into_bytes(),
+        plain.replace('\n', "\r").into_bytes(),
+        wide("\u{feff}", u16::to_le_bytes),
+        wide("\u{feff}", u16::to_be_bytes),
+        wide("", u16::to_le_bytes),
+        wide("", u16::to_be_bytes),
+    ] {
+        assert!(Image::is_known_kind(&saved) && refusal(&saved[..saved.len() / 2]).contains("truncated"));
+        saved.push(0);
+        assert_eq!(
+            Image::parse_terminated(&saved).unwrap().terminated(),
+            Some(format!("{plain}\0").as_bytes())
+        );
+    }
+    assert_eq!(Image::parse(crlf.as_bytes()).unwrap().global(b"smemSize"), Some(4096));
+}
+
+#[test]
+fn a_ptx_global_is_read_as_written_or_left_to_the_driver() {
+    for (declaration, value) in [
+        (".global .u32 g;", Some(0)),
+        (".visible .global .attribute(.managed) .align 4 .s32 g = -2;", Some(-2_i32 as u32)),
+        (".global.u32 f = 1, g = 0x10U, h;", Some(16)),
+        (".const .b8 g[4] = {1, 2};", Some(0x201)),
+        (".global .f32 g = 0f3F800000;", Some(1_f32.to_bits())),
+        (".global .u32 g = 010;", Some(8)),
+        (".global .u32 g = 4 * 1024;", None),
+        (".global .f32 g = 1;", None),
+        (".global .u16 g[1][2] = {{1, 2}};", None),
+        (".global .u64 g = 1;", None),
+        (".extern .global .u32 g;", None),
+        (".func f(.param .u64 .ptr .global .align 4 g) { .reg .u32 g; }", None),
+    ] {
+        let text = format!(".version 8.0 .target sm_90a {declaration} .entry k() {{ ret; }}");
+        assert_eq!(Image::parse(text.as_bytes()).unwrap().global(b"g"), value, "{declaration}");
+    }
+}
+
+#[test]
+fn an_address_in_a_cubin_is_left_to_the_driver() {
+    let cubin = sample("toolbox_sm90.cubin");
+    let image = Image::parse(&cubin).unwrap();
+    assert!(!image.members()[0].read_global(b"_ZN3ops12bias_addressE", &mut [0; 8]).unwrap());
+    assert_eq!(image.global(b"_ZN3ops4biasE"), Some(7));
+}
+
+#[test]
+fn a_gpu_gets_the_closest_cubin_and_else_ptx() {
+    let fatbin = sample("toolbox_lz4.fatbin");
+    let image = Image::parse(&fatbin).unwrap();
+    let chosen =
+        [75, 89, 90, 120].map(|sm| image.member_for(sm).map(|member| member.arch.unwrap().to_string()));
+    assert_eq!(
+        chosen.each_ref().map(Option::as_deref),
+        [None, Some("sm_80"), Some("sm_90"), Some("compute_90")]
+    );
+}
+
+#[test]
+fn a_compressed_member_that_is_damaged_or_too_large_is_refused() {
+    const UNPACKED_SIZE: usize = 16 + 56;
+    for name in ["toolbox_lz4.fatbin", "toolbox_zstd.fatbin", "toolbox_grouped.fatbin"] {
+        let whole = sample(name);
+        let changed = |at: usize, bytes: &[u8]| {
+            let mut fatbin = whole.clone();
+            fatbin[at..at + bytes.len()].copy_from_slice(bytes);
+            refusal(&fatbin)
+        };
+        assert!(changed(1000, &[0; 500]).contains("the member at byte 16: damaged"), "{name}");
+        for size in [100_u64, 100_000, 1 << 30] {
+            assert!(changed(UNPACKED_SIZE, &size.to_le_bytes()).contains("does not unpack"), "{name}");
+        }
+        assert!(changed(UNPACKED_SIZE, &u64::MAX.to_le_bytes()).contains("the limit is 2 GiB"), "{name}");
+    }
+}
