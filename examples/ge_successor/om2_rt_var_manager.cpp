@@ -48,7 +48,8 @@ ge::Status Om2RTVarManager::GetVarDevAddr(const RTVarEntry& entry, uint32_t devi
     return CopyVar(entry, to, entry.init_data.data(), entry.init_data.size(), ACL_MEMCPY_HOST_TO_DEVICE);
   };
   if (dev_addr == nullptr) return upload(dev_addr);  // size 0, so the data does not fit
-  return store_->variables.GetOrLoadVarAddr(entry.var_key, device_id, entry.size, upload, dev_addr);
+  void* loaded = nullptr;
+  return store_->variables.GetOrLoadVarAddr(entry.var_key, device_id, entry.size, upload, loaded);
 }
 
 ge::Status Om2RTVarManager::CopyVarFromDevice(const RTVarEntry& entry, uint32_t device_id,
