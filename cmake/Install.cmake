@@ -22,14 +22,21 @@ devreg_point_launcher(CMAKE_PACKAGE "${CMAKE_INSTALL_FULL_LIBDIR}/cmake/devreg")
 file(WRITE "${PROJECT_BINARY_DIR}/devreg-swap" "${devreg_swap}")
 
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/link")
-file(CREATE_LINK ${devreg_soname} "${PROJECT_BINARY_DIR}/link/libdevreg.so" SYMBOLIC)
+if(SKBUILD)
+  # A wheel cannot hold a link, and a second copy would have registries of its own. This is a linker script.
+  file(WRITE "${PROJECT_BINARY_DIR}/link/libdevreg.so" "INPUT(${devreg_soname})\n")
+  set(devreg_command_folder "${SKBUILD_SCRIPTS_DIR}")
+else()
+  file(CREATE_LINK ${devreg_soname} "${PROJECT_BINARY_DIR}/link/libdevreg.so" SYMBOLIC)
+  set(devreg_command_folder "${CMAKE_INSTALL_BINDIR}")
+endif()
 
 install(PROGRAMS "${devreg_library}" TYPE LIB)
 install(FILES "${PROJECT_BINARY_DIR}/link/libdevreg.so" TYPE LIB)
 install(PROGRAMS "${PROJECT_BINARY_DIR}/devreg-swap" TYPE BIN)
 install(DIRECTORY swap/devreg_swap DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/devreg" PATTERN __pycache__ EXCLUDE)
 if(DEVREG_COMMAND)
-  install(PROGRAMS "${devreg_program}" TYPE BIN)
+  install(PROGRAMS "${devreg_program}" DESTINATION "${devreg_command_folder}")
 endif()
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/devregConfig.cmake" "${PROJECT_BINARY_DIR}/devregConfigVersion.cmake"
@@ -37,3 +44,16 @@ install(FILES "${PROJECT_BINARY_DIR}/devregConfig.cmake" "${PROJECT_BINARY_DIR}/
 install(FILES "${PROJECT_BINARY_DIR}/devreg.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")
 install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")
+
+# A build for other people's machines carries the licences of the crates in it.
+if(DEVREG_GLIBC)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  set(devreg_notices "${PROJECT_BINARY_DIR}/THIRD-PARTY-LICENSES")
+  add_custom_command(OUTPUT "${devreg_notices}"
+    COMMAND Python::Interpreter tools/notices.py "${DEVREG_CARGO}" ${DEVREG_RUST_TARGET} "${devreg_notices}"
+    DEPENDS Cargo.lock tools/notices.py
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    VERBATIM)
+  add_custom_target(devreg_notices ALL DEPENDS "${devreg_notices}")
+  install(FILES "${devreg_notices}" DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")
+endif()

@@ -117,6 +117,14 @@ need_test_tools() {
   need_cuda_wheels
 }
 
+# What pyproject.toml builds with, and auditwheel.
+need_dist_tools() {
+  local requirements
+  read -ra requirements < <(sed -n 's/^requires = \[\(.*\)\]/\1/p' pyproject.toml | tr -d '",')
+  need_wheels dist "${requirements[@]}" auditwheel==6.8.2
+  export PATH=$deps/dist/bin:$PATH PYTHONPATH=$deps/dist
+}
+
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
   local folder=$1

@@ -21,6 +21,7 @@ jobs:
       - run: ./dev lint
       - run: ./dev abi
       - run: ./dev test
+      - run: ./dev upgrade-test
       - run: ./dev gpu-bundle
 
   sanitizers:
@@ -46,3 +47,31 @@ jobs:
           path: build/packages/devreg[-_]*
       # As root, to install the .deb.
       - run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" ./dev package-test --no-skips
+
+  dist:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup toolchain install 1.95 --profile minimal -t aarch64-unknown-linux-gnu && rustup default 1.95
+      - run: ./dev dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: build/dist/
+      - run: ./dev dist-test --no-skips
+      - run: ./dev dist-suites
+
+  # Tests the very files that the job above cross-built.
+  arm:
+    needs: dist
+    runs-on: ubuntu-24.04-arm
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+          path: build/dist/
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: ./dev dist-test Wheel Tarball --no-skips
+      - run: ./dev dist-suites

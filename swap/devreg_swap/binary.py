@@ -55,6 +55,10 @@ class Binary:
         return "Shared library: [libdevreg.so" in self.layout
 
     @property
+    def soname(self) -> str:
+        return "".join(re.findall(r"soname: \[(.*)\]", self.layout))
+
+    @property
     def machine(self) -> str:
         return "".join(re.findall(r"Machine: +(.*)", self.layout)[:1])
 

@@ -1,4 +1,4 @@
-"""`devreg-swap check`. A folder or a wheel is judged as something shipped: it must bring its own libdevreg."""
+"""`devreg-swap check`. A folder or a wheel is judged as something shipped: it must bring libdevreg along."""
 
 from __future__ import annotations
 
@@ -8,8 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import evidence, loading
-from .binary import Binary, is_binary
+from .binary import SONAME, Binary, is_binary
 from .output import Refusal, say
+
+RENAMED = (
+    "is a renamed libdevreg, which would load beside any other and have registries of its own. "
+    f"Give auditwheel `--exclude {SONAME}`."
+)
 
 
 @dataclass
@@ -21,6 +26,9 @@ class Tally:
     def judge(self, file: Path, label: Path, shipped_in: Path | None) -> None:
         binary = Binary(file)
         if binary.is_libdevreg:
+            if binary.soname != SONAME:
+                self.faults += 1
+                say(f"{label}: {RENAMED}")
             return
         faults = list(evidence.faults(binary, self.keep_mcast))
         calls_devreg = evidence.calls_devreg(binary)
@@ -51,6 +59,8 @@ class Tally:
 def check(paths: list[Path], keep_mcast: bool) -> None:
     tally = Tally(keep_mcast)
     for path in paths:
+        if not path.exists():
+            raise Refusal(f"{path} does not exist")
         if path.is_dir():
             tally.judge_shipment(path.resolve(), path)
         elif path.suffix in (".whl", ".zip"):

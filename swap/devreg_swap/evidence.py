@@ -9,7 +9,10 @@ from typing import Iterator
 from .binary import Binary
 
 MCAST_FUNCTION = r"tensorrt_llm::(\w+::)?common::(register|unregister|find)McastDevMemBuffer\("
-DEVREG_FUNCTION = r"(CubinObj(Registry)?|Om2VarManager(Pool)?|memory_map_manager)_"
+DEVREG_FUNCTION = (
+    r"((CubinObj(Registry)?|Om2VarManager(Pool)?|memory_map_manager|devreg)_"
+    r"|(register|unregister|find)McastDevMemBuffer\b)"
+)
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,17 @@ def caution(binary: Binary) -> str | None:
     return f"loads {where}; to judge what you ship, check its folder or wheel"
 
 
+def depends_on_devregs_wheel(root: Path) -> bool:
+    """Whether `root` is an unpacked wheel, with which pip always installs devreg's."""
+    requirement = re.compile(
+        rb"^Requires-Dist: *devreg(?![\w.-])(?!.*\bextra\b)", re.IGNORECASE | re.MULTILINE
+    )
+    return any(requirement.search(file.read_bytes()) for file in root.glob("*.dist-info/METADATA"))
+
+
 def fault_when_shipped(binary: Binary, root: Path) -> str | None:
     """For a user of devreg on a machine that has nothing but the folder `root`."""
-    calls = {name for name in binary.names("U") if re.match(f"{DEVREG_FUNCTION}|devreg_", name)}
+    calls = {name for name in binary.names("U") if re.match(DEVREG_FUNCTION, name)}
     folder = binary.file.resolve().parent
     if binary.is_linked and not binary.needs_libdevreg:
         return f"calls devreg, but is not linked to {SONAME}"
@@ -62,6 +70,8 @@ def fault_when_shipped(binary: Binary, root: Path) -> str | None:
     folders = [folder] if is_ge or not binary.is_linked else relative_run_path(binary)
     copy = first_copy([f for f in folders if root in (f / SONAME).resolve().parents])
     if not copy:
+        if depends_on_devregs_wheel(root):
+            return None
         if (folder / SONAME).is_file() and root in (folder / SONAME).resolve().parents:
             return (
                 f"would not load once devreg's prefix is gone: its run path lacks $ORIGIN, where {SONAME} is"

@@ -25,11 +25,17 @@ STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 SCRATCH = Path(tempfile.mkdtemp(prefix="devreg routes "))
 atexit.register(shutil.rmtree, SCRATCH)
 
-# Routes share cargo's work. It is a copy, lest a build of the snapshot pass for one of a later edit.
-CARGO_FOLDER = shutil.copytree(ROOT / "build/cargo", SCRATCH / "cargo")
-SHARE_CARGO_FOLDER = f"-DDEVREG_CARGO_TARGET_DIR={CARGO_FOLDER}"
-
 Word = str | Path
+
+
+@functools.cache
+def cargo_folder() -> Path:
+    """Routes share cargo's work. It is a copy, lest a build of the snapshot pass for one of a later edit."""
+    return shutil.copytree(ROOT / "build/cargo", SCRATCH / "cargo")
+
+
+def share_cargo_folder() -> str:
+    return f"-DDEVREG_CARGO_TARGET_DIR={cargo_folder()}"
 
 
 def run(*command: Word, cwd: Path = SCRATCH, status: int = 0, **environment: Word) -> str:
@@ -104,7 +110,7 @@ def repository_url() -> str:
 
 def build_devreg(toolchain: Toolchain, source: Path, *options: str) -> Path:
     return toolchain.build(
-        source, "-DBUILD_TESTING=OFF", "-DCMAKE_INSTALL_LIBDIR=lib", SHARE_CARGO_FOLDER, *options
+        source, "-DBUILD_TESTING=OFF", "-DCMAKE_INSTALL_LIBDIR=lib", share_cargo_folder(), *options
     )
 
 

@@ -97,10 +97,10 @@ class Installed(unittest.TestCase):
         tested = [
             path.read_text()
             for path in CONSUMERS.parent.rglob("*")
-            if path.suffix in (".c", ".cpp", ".py", ".txt")
+            if path.suffix in (".c", ".cpp", ".py", ".toml", ".txt")
         ]
         page = (ROOT / "docs/install.md").read_text()
-        samples = re.findall(r"```(?:c|cpp|cmake|python)\n(.*?)```", page, re.DOTALL)
+        samples = re.findall(r"```(?:c|cpp|cmake|python|toml)\n(.*?)```", page, re.DOTALL)
         self.assertTrue(samples)
         for sample in samples:
             self.assertTrue(any(sample in text for text in tested), sample)

@@ -8,12 +8,12 @@ import unittest
 from pathlib import Path
 
 from support import (
-    CARGO_FOLDER,
     CONSUMER_OUTPUT,
     CONSUMERS,
     DEFAULT,
     VERSION,
     build_devreg,
+    cargo_folder,
     consumer,
     copy_source,
     host_tree,
@@ -84,5 +84,5 @@ class Packages(unittest.TestCase):
             repository_url(),
             "devreg",
         ]
-        run(*install, CARGO_INSTALL_ROOT=prefix, CARGO_TARGET_DIR=CARGO_FOLDER)
+        run(*install, CARGO_INSTALL_ROOT=prefix, CARGO_TARGET_DIR=cargo_folder())
         self.use_command(prefix)

@@ -11,7 +11,6 @@ from support import (
     DEFAULT,
     NEWEST,
     OLDEST,
-    SHARE_CARGO_FOLDER,
     STRICT,
     VERSION,
     Toolchain,
@@ -21,6 +20,7 @@ from support import (
     new_folder,
     repository_url,
     run,
+    share_cargo_folder,
 )
 
 STRICT_CXX11 = f"-DCMAKE_CXX_FLAGS=-std=c++11 {shlex.join(STRICT)}"
@@ -48,7 +48,7 @@ class Subproject(unittest.TestCase):
     def add_subdirectory(self, toolchain: Toolchain) -> None:
         parent = parent_project()
         sources = set(parent.rglob("*"))
-        build = toolchain.build(parent, SHARE_CARGO_FOLDER, STRICT_CXX11)
+        build = toolchain.build(parent, share_cargo_folder(), STRICT_CXX11)
         self.assertEqual(run(build / "app"), CONSUMER_OUTPUT)
         self.assertEqual(set(parent.rglob("*")), sources)
 
@@ -59,7 +59,7 @@ class Subproject(unittest.TestCase):
         self.add_subdirectory(NEWEST)
 
     def test_fetch_content_from_a_git_url(self) -> None:
-        options = [f"-DDEVREG_URL={repository_url()}", f"-DDEVREG_TAG=v{VERSION}", SHARE_CARGO_FOLDER]
+        options = [f"-DDEVREG_URL={repository_url()}", f"-DDEVREG_TAG=v{VERSION}", share_cargo_folder()]
         self.assertEqual(run(DEFAULT.build(consumer("fetch_content"), *options) / "app"), CONSUMER_OUTPUT)
 
     def test_adds_no_tests_and_changes_none_of_the_parents_settings(self) -> None:

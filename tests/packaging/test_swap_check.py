@@ -57,6 +57,7 @@ class Originals(unittest.TestCase):
 
     def test_fails_on_a_file_that_is_no_binary(self) -> None:
         self.assertIn("cannot read the symbols", swap("check", __file__, status=1))
+        self.assertIn("does not exist", swap("check", new_folder() / "absent", status=1))
         wheel = shutil.copy(__file__, new_folder() / "broken.whl")
         self.assertIn("cannot unpack", swap("check", wheel, status=1))
 
@@ -77,10 +78,23 @@ class Loading(unittest.TestCase):
         (folder / "libdevreg.so.0").symlink_to(moved_prefix() / LIBRARY)
         self.assertIn("no libdevreg.so.0 is shipped", swap("check", folder, status=1))
 
+    def test_a_wheel_may_depend_on_devregs_instead_of_holding_a_copy(self) -> None:
+        folder = caller("").parent
+        (folder / "host-1.dist-info").mkdir()
+        for requirement, status in (("devreg>=0.2", 0), ("devreg-tools", 1), ('devreg; extra == "fast"', 1)):
+            (folder / "host-1.dist-info/METADATA").write_text(f"Name: host\nRequires-Dist: {requirement}\n")
+            swap("check", folder, status=status)
+
+    def test_a_copy_that_auditwheel_has_renamed_is_refused(self) -> None:
+        renamed = compiled('extern "C" void devreg_version() {}', "-Wl,-soname,libdevreg-1f2e3d4c.so.0")
+        self.assertIn("registries of its own", swap("check", renamed.parent, status=1))
+
     def test_a_copy_serves_if_the_library_can_find_it_and_it_is_new_enough(self) -> None:
         cases = [
             (caller("${ORIGIN}/."), 0, "calls devreg"),
             (caller("", "Om2VarManager_Create"), 0, "calls devreg"),
+            (caller("$ORIGIN", "findMcastDevMemBuffer"), 0, "calls devreg"),
+            (caller("$ORIGIN", "devreg_version"), 0, "calls devreg"),
             (caller(""), 1, "run path lacks $ORIGIN"),
             (caller("$ORIGIN", "CubinObj_future"), 1, "too old, and lacks CubinObj_future"),
         ]
