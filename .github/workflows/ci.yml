@@ -73,5 +73,5 @@ jobs:
           name: dist
           path: build/dist/
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: ./dev dist-test Wheel Tarball --no-skips
+      - run: ./dev dist-test Wheel Tarball GitUrl --no-skips
       - run: ./dev dist-suites

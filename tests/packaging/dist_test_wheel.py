@@ -68,16 +68,17 @@ def library_of_a_host(source: str) -> Path:
     return folder / "libdevreg.so.0"
 
 
-class Wheel(unittest.TestCase):
-    def use(self, environment: Environment) -> None:
-        self.assertEqual(environment.run("devreg", "--version"), f"devreg {VERSION}\n")
-        project = consumer("find_package")
-        example = re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]
-        (project / "main.cpp").write_text(example)
-        environment.run(build(environment, project, f"-Ddevreg_DIR={environment.ask('--cmake-dir')}") / "app")
+def use(environment: Environment) -> None:
+    assert environment.run("devreg", "--version") == f"devreg {VERSION}\n"
+    project = consumer("find_package")
+    example = re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]
+    (project / "main.cpp").write_text(example)
+    environment.run(build(environment, project, f"-Ddevreg_DIR={environment.ask('--cmake-dir')}") / "app")
 
+
+class Wheel(unittest.TestCase):
     def test_builds_and_runs_the_readmes_example(self) -> None:
-        self.use(with_the_wheel())
+        use(with_the_wheel())
 
     def test_swaps_a_host_whose_build_then_finds_it(self) -> None:
         environment, tree, installed = with_the_wheel(), host_tree("dnnl"), new_folder()
@@ -139,7 +140,9 @@ class Wheel(unittest.TestCase):
         message = with_the_wheel().run("python", "-c", script, older, status=1)
         self.assertIn(f"libdevreg.so.0 0.0.7 already, and the devreg package is {VERSION}", message)
 
-    def test_pip_builds_the_same_from_a_git_url(self) -> None:
+
+class GitUrl(unittest.TestCase):
+    def test_pip_builds_the_same_wheel(self) -> None:
         wheels, environment = new_folder(), Environment()
         run(environment.folder / "bin/python", *PIP, "wheel", "-w", wheels, f"git+{repository_url()}")
         [built] = wheels.iterdir()
@@ -149,4 +152,4 @@ class Wheel(unittest.TestCase):
         verdict = run("python3", "-m", "auditwheel", "show", built, PYTHONPATH=ROOT / ".deps/dist")
         self.assertRegex(verdict, r'platform\s+tag:\s+"manylinux_2_17_')
         environment.install(built)
-        self.use(environment)
+        use(environment)
