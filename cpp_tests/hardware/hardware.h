@@ -11,6 +11,9 @@
 
 namespace hardware {
 
+// An environment variable's value, unless it is unset or empty.
+const char* setting(const char* variable, const char* otherwise);
+
 void* driver_symbol(const char* name);
 
 // Calls the driver, and throws if it fails.
@@ -25,9 +28,12 @@ void call(Function function, const char* name, Arguments... arguments) {
 
 struct Machine {
   static constexpr int kMaxGpus = 16;
-  int gpus;
+  int driver_version, gpus;
+  char name[kMaxGpus][96];
   int sm[kMaxGpus];
-  bool multicast;  // on every GPU
+  bool multicast, rdma, peer_access;                        // on every GPU
+  CUresult fabric_result;                                   // of making memory for a fabric handle
+  size_t allocation_granularity, multicast_granularity[2];  // the minimum, then the recommended
   char no_gpu_reason[256];
 };
 const Machine& machine();
@@ -39,6 +45,12 @@ const Machine& machine();
 
 // Runs `body` in `count` processes with the driver started.
 void in_processes(int count, const std::function<void(const ranks::Rank&)>& body);
+
+inline auto all_gather_of(const ranks::Rank& self) {
+  return [&self](const void* send, void* receive, size_t size) {
+    if (self(send, receive, size) != 0) throw std::runtime_error("another rank has ended");
+  };
+}
 
 // Surrounds each process's work. on_double.cpp and on_gpu.cpp each define it.
 void supervise(const std::function<void()>& work);

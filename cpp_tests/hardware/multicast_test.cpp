@@ -32,12 +32,6 @@ devreg::Cubin store_kernel() {
   return kernel;
 }
 
-auto all_gather_of(const ranks::Rank& self) {
-  return [&self](const void* send, void* receive, size_t size) {
-    if (self(send, receive, size) != 0) throw std::runtime_error("another rank has ended");
-  };
-}
-
 DevregMulticastOptions options_for(const ranks::Rank& self) {
   return devreg::multicast_options(1 << 20, self.size, self.rank, self.rank);
 }
@@ -69,7 +63,7 @@ void expect_in_every_copy(const ranks::Rank& self, const Context& context, const
 
 #define REQUIRE_MULTICAST() \
   REQUIRE_GPUS(2);          \
-  if (!machine().multicast) GTEST_SKIP() << "needs GPUs with NVLink multicast"
+  if (!machine().multicast || !machine().peer_access) GTEST_SKIP() << "needs GPUs with NVLink multicast"
 
 TEST(Multicast, AWriteThroughTheMulticastAddressReachesEveryRanksCopy) {
   REQUIRE_MULTICAST();
@@ -77,6 +71,8 @@ TEST(Multicast, AWriteThroughTheMulticastAddressReachesEveryRanksCopy) {
     const devreg::MulticastBuffer buffer(options_for(self), all_gather_of(self));
     const Context context(self.rank);
     const devreg::Cubin kernel = store_kernel();
+    EXPECT_LT(buffer.info().allocated_size - buffer.info().size - DEVREG_SIGNAL_PAD_SIZE,
+              std::max(machine().allocation_granularity, machine().multicast_granularity[0]));
     launch_store(kernel, context, buffer.info());
     expect_in_every_copy(self, context, buffer.info());
   });
@@ -107,6 +103,7 @@ TEST(Multicast, AGraphCapturedBeforeASuspendRunsAfterTheResume) {
 // Needs no NVLink, and even one GPU will do.
 TEST(Multicast, UnicastPointersReachEveryRanksCopyAfterASuspend) {
   REQUIRE_GPUS(1);
+  if (!machine().peer_access) GTEST_SKIP() << "needs peer access between all GPUs";
   in_processes(machine().gpus, [](const ranks::Rank& self) {
     const Context context(self.rank);
     DevregMulticastOptions options = options_for(self);
@@ -119,5 +116,34 @@ TEST(Multicast, UnicastPointersReachEveryRanksCopyAfterASuspend) {
       context.write(word, std::vector<uint32_t>{100 + self.rank});
     }
     expect_in_every_copy(self, context, buffer.info());
+  });
+}
+
+TEST(Multicast, WorksOverFabricHandles) {
+  REQUIRE_MULTICAST();
+  if (machine().fabric_result != CUDA_SUCCESS) GTEST_SKIP() << "needs fabric handles and an IMEX channel";
+  in_processes(machine().gpus, [](const ranks::Rank& self) {
+    DevregMulticastOptions options = options_for(self);
+    options.flags = DEVREG_MULTICAST_USE_FABRIC;
+    const devreg::MulticastBuffer buffer(options, all_gather_of(self));
+    const Context context(self.rank);
+    const devreg::Cubin kernel = store_kernel();
+    launch_store(kernel, context, buffer.info());
+    expect_in_every_copy(self, context, buffer.info());
+  });
+}
+
+TEST(Multicast, GpusWithoutPeerAccessAreNamedInTheError) {
+  REQUIRE_GPUS(2);
+  if (machine().peer_access) GTEST_SKIP() << "needs GPUs without peer access";
+  in_processes(machine().gpus, [](const ranks::Rank& self) {
+    DevregMulticastOptions options = options_for(self);
+    options.flags = DEVREG_MULTICAST_ALLOW_UNICAST_ONLY;
+    try {
+      devreg::MulticastBuffer(options, all_gather_of(self));
+      ADD_FAILURE() << "it was made";
+    } catch (const devreg::Error& error) {
+      EXPECT_NE(std::string(error.what()).find("no peer access"), std::string::npos) << error.what();
+    }
   });
 }

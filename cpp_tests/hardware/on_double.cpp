@@ -6,6 +6,13 @@
 void hardware::supervise(const std::function<void()>& work) {
   cuda_double::Config config;
   config.devices.resize(4);
+  config.imex_channel = 1;
+  // A machine with PCIe cards, for the tests that need something to be missing.
+  if (std::getenv("DEVREG_DOUBLE_WITHOUT_NVLINK")) {
+    config.imex_channel = 0;
+    config.devices.back().peer_group = 1;
+    for (cuda_double::Device& device : config.devices) device.multicast = false;
+  }
   cuda_double::reset(config);
   cuda_double::emulate("kernel_mha", cuda_double::reverse_kernel);
   support::emulate_toolbox();

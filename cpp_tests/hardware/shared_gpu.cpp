@@ -1,0 +1,24 @@
+// Lets two ranks share one GPU, which devreg refuses. devreg opens this library in place of the driver, and
+// finds every other function in the real libcuda.so.1, which it depends on.
+#include <cuda.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstring>
+
+// Each process has a GPU of its own.
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice) {
+  const pid_t process = getpid();
+  *uuid = {};
+  std::memcpy(uuid->bytes, &process, sizeof process);
+  return CUDA_SUCCESS;
+}
+
+// It has no multicast, since nothing says what adding one device to a team twice would do.
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto real = reinterpret_cast<decltype(&cuDeviceGetAttribute)>(dlsym(driver, __func__));
+  const CUresult result = real(value, attribute, device);
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) *value = 0;
+  return result;
+}
