@@ -7,6 +7,7 @@ from ..output import Refusal
 
 JIT = "cpp/tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplJIT"
 MCAST = "cpp/tensorrt_llm/common/mcastDevMemUtils"
+MCAST_MEMORY = "cpp/tensorrt_llm/runtime/mcastDeviceMemory"
 CMAKE = "cpp/tensorrt_llm/CMakeLists.txt"
 
 HEADERS = """\
@@ -46,6 +47,8 @@ TRTLLM = Host(
         Replacement(f"{JIT}/cubinObj.h", by="trtllm/cubinObj.h"),
         Replacement(f"{JIT}/cubinObj.cpp"),
         Replacement(f"{MCAST}.cpp", optional=True, mcast=True),
+        Replacement(f"{MCAST_MEMORY}.h", by="trtllm/mcast/mcastDeviceMemory.h", extra="mcast-memory"),
+        Replacement(f"{MCAST_MEMORY}.cpp", extra="mcast-memory"),
     ),
     build_edits=(
         BuildEdit(CMAKE, Place.BEFORE, "add_subdirectory(common)", HEADERS),
