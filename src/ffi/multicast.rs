@@ -48,6 +48,7 @@ unsafe fn bind(
 }
 
 /// The size of each rank's signal pad, in bytes.
+#[allow(dead_code)] // Only C uses it, and Rust 1.88 does not count the assertion.
 pub const DEVREG_SIGNAL_PAD_SIZE: usize = 2048;
 const _: () = assert!(DEVREG_SIGNAL_PAD_SIZE == multicast::SIGNAL_PAD_SIZE);
 
