@@ -5,6 +5,8 @@ fn main() {
     println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libdevreg.so.0");
     // The registries must outlive a plugin that loaded the library and was then closed.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    // The library is also the program that runs NVRTC; see src/ffi/helper.rs.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-e,devreg_helper_entry");
     #[cfg(feature = "header")]
     generate_header();
 }

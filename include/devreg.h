@@ -209,13 +209,14 @@ typedef struct DevregKeyType {
   const char *name;
 } DevregKeyType;
 
-// The disk cache behind a registry, which lets one user's processes compile each kernel once between them.
+// The disk cache behind a registry, which lets processes compile each kernel once between them.
 //
 // It is off unless a directory is given, here or in the environment. A fault in it never fails a call: it
 // is counted, and reported as a warning.
 typedef struct DevregCacheOptions {
   size_t struct_size;
-  // Where to keep a folder that is private to this user, or "" for no cache. Default: DEVREG_CACHE_DIR.
+  // Where to keep this user's folder, or "" for no cache. It may start with "~/".
+  // Default: DEVREG_CACHE_DIR.
   const char *directory;
   // Names all that decides the output of the caller's compile functions besides the key, such as their
   // build and the model. Without one, only what is compiled from source is cached.
@@ -741,7 +742,8 @@ DevregStatus CubinObjRegistry_getStats(const struct DevregCubinRegistry *registr
 
 // `CubinObjRegistry_insertCubinIfNotExists` with NVRTC as the compiler. Only `initialize` needs a GPU.
 //
-// NVRTC is opened on first use: the file that DEVREG_NVRTC_LIBRARY names, or else an installed 12.1 to 13.x.
+// NVRTC is the file that DEVREG_NVRTC_LIBRARY names, or else an installed 12.1 to 13.x. Each compile runs in
+// a child process, which has ended when the call returns; if that dies, the compile has failed.
 // `log` may be null. Otherwise it receives all that the compiler said, also when the call fails, and is
 // empty if nothing was compiled. Free it afterwards.
 // Fails with `DEVREG_COMPILE_FAILED`, `DEVREG_UNAVAILABLE` or as `CubinObj_initialize`, and adds nothing.

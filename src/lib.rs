@@ -23,6 +23,7 @@ mod multicast;
 pub mod pointers;
 #[allow(unsafe_code)]
 mod process;
+mod setting;
 #[allow(unsafe_code)]
 mod shared_object;
 mod state;

@@ -1,6 +1,8 @@
-//! What a guest in someone else's process has to know about it: forks and thread cancellation.
+//! What a guest in someone else's process has to know about it: forks, thread cancellation and its user.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, OsStr, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 static FORKS: AtomicUsize = AtomicUsize::new(0);
@@ -50,5 +52,16 @@ impl Drop for Uncancellable {
     fn drop(&mut self) {
         // SAFETY: as in `begin`. This is no cancellation point.
         unsafe { pthread_setcancelstate(self.0, &mut 0) };
+    }
+}
+
+/// For services, which are often started without `HOME`.
+pub fn home_in_user_database() -> Option<PathBuf> {
+    let mut strings = vec![0; 16 << 10];
+    // SAFETY: a zeroed `passwd` is valid, the buffer has this length, and a found record points into it.
+    unsafe {
+        let (mut record, mut found) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::getpwuid_r(libc::geteuid(), &mut record, strings.as_mut_ptr(), strings.len(), &mut found);
+        Some(OsStr::from_bytes(CStr::from_ptr(found.as_ref()?.pw_dir).to_bytes()).into())
     }
 }

@@ -100,10 +100,14 @@ need_build_tools() {
   need_program cmake cmake ctest cpack
 }
 
-# NVIDIA's wheels: cuda.h for the driver double, and the newest and oldest NVRTC that devreg supports.
+# NVIDIA's wheels: cuda.h for the driver double, CUB, and four versions of NVRTC.
 need_cuda_wheels() {
   need_wheels cuda-13 nvidia-cuda-runtime==13.5.76 nvidia-cuda-nvrtc==13.5.79
-  [[ $(uname -m) != x86_64 ]] || need_wheels cuda-12.1 nvidia-cuda-nvrtc-cu12==12.1.105
+  need_wheels cccl nvidia-cuda-cccl==13.3.5.0.6
+  [[ $(uname -m) == x86_64 ]] || return 0
+  need_wheels cuda-12.1 nvidia-cuda-nvrtc-cu12==12.1.105
+  need_wheels cuda-12.9 nvidia-cuda-nvrtc-cu12==12.9.86
+  need_wheels cuda-13.0 nvidia-cuda-nvrtc==13.0.48
 }
 
 # NVIDIA's own compilers and cuobjdump, against which devreg's reading of images is checked.

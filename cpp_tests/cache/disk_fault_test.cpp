@@ -1,11 +1,8 @@
 // No fault of the disk fails a compile or serves wrong bytes. Permission bits would not stop root, so the
 // kernel is made to refuse the calls.
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,6 +12,7 @@
 #include <random>
 
 #include "fixture.h"
+#include "refuse_calls.h"
 
 namespace cache {
 
@@ -32,18 +30,7 @@ class DiskFault : public Test {
  protected:
   // A start on a thread whose `calls` do nothing but give `error`, which may be 0.
   Start start_refusing(const Calls& calls, int error, const std::string& key) const {
-    std::vector<sock_filter> rules{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-    for (const unsigned call : calls) {
-      rules.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
-      rules.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error));
-    }
-    rules.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-    const sock_fprog program{static_cast<unsigned short>(rules.size()), rules.data()};
-    const auto refused = [&] {
-      EXPECT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-      EXPECT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
-      return start(key);
-    };
+    const auto refused = [&] { return refuse_calls(calls, error), start(key); };
     return std::async(std::launch::async, refused).get();
   }
 
@@ -120,6 +107,23 @@ TEST_F(DiskFault, WhicheverFileOperationFailsTheCompileReturns) {
   EXPECT_TRUE(start_refusing({SYS_utimensat}, EROFS, "a").hit());
   cache_options.max_size = 1500;
   EXPECT_TRUE(survived(start_refusing(kUnlink, EBUSY, "b"), {"cannot remove"}));
+}
+
+TEST_F(DiskFault, FewStoresListAFolderThatIsLargeOrFull) {
+  for (const uint64_t max_size : {1 << 30, 300 << 10}) {
+    cache_options.max_size = max_size;
+    const std::string name = std::to_string(max_size);
+    for (int entry = 0; entry < 300; ++entry) start(name + std::to_string(entry));
+    int unlisted = 0;
+    while (start_refusing({SYS_getdents64}, EIO, name + "+" + std::to_string(unlisted)).warnings.empty())
+      ++unlisted;
+    start(name + " counted");
+    for (int entry = 0; entry < 20; ++entry)
+      EXPECT_EQ(start_refusing({SYS_getdents64}, EIO, name + "-" + std::to_string(entry)).warnings, "");
+    uint64_t bytes = 0;
+    for (const fs::path& file : files()) bytes += fs::file_size(file);
+    EXPECT_LE(bytes, max_size);
+  }
 }
 
 // https://github.com/deepseek-ai/DeepEP/issues/683

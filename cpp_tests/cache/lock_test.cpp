@@ -13,6 +13,19 @@ class Lock : public Test {
  protected:
   Lock() { cache_options.wait_ms = 3600 * 1000; }
 
+  // Until another process sleeps between two tries for a lock.
+  static void wait_until_asleep(const std::string& pid) {
+    if (pid == std::to_string(getpid())) return;
+    const fs::path process = "/proc/" + pid;
+    const auto is_lock_file = [](const fs::path& descriptor) {
+      std::error_code closed;
+      return fs::read_symlink(descriptor, closed).filename() == "lock";
+    };
+    while (std::none_of(fs::directory_iterator(process / "fd"), {}, is_lock_file) ||
+           !support::mentions(read_file(process / "status"), {"(sleeping)"}))
+      std::this_thread::yield();
+  }
+
   ino_t lock_inode() const {
     struct stat status{};
     EXPECT_EQ(stat((folder() / "lock").c_str(), &status), 0);
@@ -85,6 +98,49 @@ TEST_F(Lock, AFailedCompilePassesTheTurnOn) {
       EXPECT_TRUE(start("a").compiled());
     }
     self.barrier();
+  });
+}
+
+TEST_F(Lock, WhenTheFirstCompileLeavesNothingTheOthersRunTogether) {
+  cache_options.max_size = 2000;
+  for (const bool fails : {false, true}) {
+    image_size = 3000;
+    ranks::run(4, [&](const ranks::Rank& self) {
+      if (self.rank == 0) {
+        const auto first = [&] {
+          for (const std::string& pid : self.exchange(std::to_string(getpid()))) wait_until_asleep(pid);
+          if (fails) throw support::HostException();
+        };
+        try {
+          start("a", first);
+        } catch (const support::HostException&) {
+        }
+        return self.barrier();
+      }
+      self.exchange(std::to_string(getpid()));
+      EXPECT_TRUE(start("a", [&] { self.barrier(); }).compiled());
+    });
+  }
+}
+
+TEST_F(Lock, NobodyWaitsForACacheThatHoldsNothing) {
+  setenv("DEVREG_CACHE_MAX_SIZE", "0", 1);
+  ranks::run(4,
+             [&](const ranks::Rank& self) { EXPECT_TRUE(start("a", [&] { self.barrier(); }).compiled()); });
+}
+
+TEST_F(Lock, OnlyOneTakesTheTurnOfAKilledHolder) {
+  ranks::run(1, [&](const ranks::Rank&) {
+    std::atomic<int> compiles{0};
+    const pid_t holder = fork();
+    if (holder == 0) start("a", [] { raise(SIGSTOP); });
+    waitpid(holder, nullptr, WUNTRACED);
+    support::together(4, [&](int thread) {
+      if (thread == 0) return support::linger(), void(kill(holder, SIGKILL));
+      devreg::CubinRegistry(&options).insert_compiled(
+          "a", [&] { return ++compiles, support::linger(), devreg::Cubin("x"); });
+    });
+    EXPECT_EQ(compiles, 1);
   });
 }
 

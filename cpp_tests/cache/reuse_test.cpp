@@ -63,6 +63,24 @@ TEST_F(Reuse, AMistypedSettingIsReportedAndNotGuessed) {
   EXPECT_TRUE(survived(start("a"), {"DEVREG_CACHE_WAIT_MS is \"5s\""}));
 }
 
+TEST_F(Reuse, SettingsNeedNoShell) {
+  setenv("HOME", root.c_str(), 1), fs::current_path(root);
+  start("a");
+  for (const char* typed : {"~/not/yet there", "$HOME/not/yet there/", "\"~/not/yet there\"\r"}) {
+    setenv("DEVREG_CACHE_DIR", typed, 1);
+    EXPECT_TRUE(start("a").hit()) << typed;
+  }
+  for (const char* typed : {"10Gi", "1.5G", "'500 MB'"}) {
+    setenv("DEVREG_CACHE_MAX_SIZE", typed, 1);
+    EXPECT_TRUE(start("a").hit()) << typed;
+  }
+  cache_options.directory = "~/not/yet there";
+  EXPECT_TRUE(start("a").hit());
+  cache_options.directory = "~someone/cache";
+  EXPECT_TRUE(survived(start("a"), {"needs a shell"}));
+  EXPECT_EQ(std::distance(fs::directory_iterator(root), {}), 1);
+}
+
 TEST_F(Reuse, FailedAndEmptyCompilesAreNotStored) {
   devreg::CubinRegistry registry;
   EXPECT_THROW(registry.insert_compiled("a", []() -> devreg::Cubin { throw support::HostException(); }),
@@ -103,6 +121,8 @@ TEST_F(Reuse, FilesArePrivateWhateverTheUmaskAndTheKey) {
 
 TEST_F(Reuse, AFolderThatOthersCanWriteIsNotTrusted) {
   start("a");
+  fs::permissions(folder(), fs::perms(0755));
+  EXPECT_TRUE(start("a").hit());
   fs::permissions(folder(), fs::perms::all);
   EXPECT_TRUE(survived(start("a"), {"open to other users (mode 777)"}));
   start("b");

@@ -54,6 +54,13 @@ TEST_F(SwappedHeader, EqualKeysWithDifferentPaddingHit) {
   EXPECT_EQ(get_xqa(64, '\x11', "third"), "third");
 }
 
+TEST_F(SwappedHeader, AnEntryThatIsNamedAfterOtherBytesAsInTheFirstReleaseIsServed) {
+  in_new_process([] { get(NameKey<0>("1k"), "first"); });
+  const fs::path entry = files().at(0);
+  fs::rename(entry, folder() / (entry.filename().string().substr(0, 33) + "15d61c69cbe868bc.entry"));
+  EXPECT_EQ(get(NameKey<0>("2k"), "second"), "first");
+}
+
 TEST_F(SwappedHeader, EightRanksWithEqualKeysInDifferentBytesCompileOnce) {
   ranks::run(8, [](const ranks::Rank& self) {
     const std::string mine = std::to_string(self.rank);

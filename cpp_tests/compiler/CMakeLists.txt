@@ -4,13 +4,23 @@ set_target_properties(compiler_test PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(compiler_test PRIVATE
   CUDA_DOUBLE="$<TARGET_FILE:cuda_double>"
   CUDA_INCLUDE="${DEVREG_CUDA_INCLUDE}"
-  NVRTC_NEWEST="${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
-  NVRTC_OLDEST="${DEVREG_DEPS}/cuda-12.1/nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
+  CCCL_INCLUDE="${DEVREG_DEPS}/cccl/nvidia/cu13/include"
+  CUB_KERNEL="${PROJECT_SOURCE_DIR}/examples/warm_start/sort.cu"
+  COMPILING_HOST="$<TARGET_FILE:compiling_host>"
+  LIBDEVREG="$<TARGET_FILE:devreg::devreg>"
+  NVRTC_12_9="${DEVREG_DEPS}/cuda-12.9/nvidia/cuda_nvrtc/lib/libnvrtc.so.12"
+  NVRTC_13_0="${DEVREG_DEPS}/cuda-13.0/nvidia/cu13/lib/libnvrtc.so.13"
+  NVRTC_13_5="${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
+  NVRTC_12_1="${DEVREG_DEPS}/cuda-12.1/nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
+
+add_executable(compiling_host host/main.cpp)
+target_link_libraries(compiling_host PRIVATE devreg::devreg)
+add_dependencies(compiler_test compiling_host)
 
 if(TARGET devreg_command)
   add_test(NAME doctor.ListsTheDriverItsGpusAndNvrtc COMMAND "${devreg_program}" doctor)
   set_tests_properties(doctor.ListsTheDriverItsGpusAndNvrtc PROPERTIES
     ENVIRONMENT "CUDA_DOUBLE_DEVICES=2;DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>;DEVREG_NVRTC_LIBRARY=${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
-    PASS_REGULAR_EXPRESSION "libcuda.*CUDA 13.0\nGPU 0 .*GPU 1 .*sm_90, multicast: yes, fabric handles: .*libnvrtc.so.13\", version 13.5\ncache"
+    PASS_REGULAR_EXPRESSION "libcuda.*CUDA 13.0\nGPU 0 .*GPU 1 .*sm_90, multicast: yes, fabric handles: .*libnvrtc.so.13\", version 13.5\n +named by DEVREG_NVRTC_LIBRARY\ncache"
     FAIL_REGULAR_EXPRESSION "cuda_double: ")
 endif()

@@ -1,4 +1,4 @@
-// A process keeps the NVRTC that it opens, so these tests compile only in new processes.
+// Compiles with the real NVRTC, into a fresh cache.
 #pragma once
 
 #include <dlfcn.h>
@@ -15,9 +15,10 @@ using namespace cache;
 class Test : public cache::Test {
  protected:
   Test() {
-    setenv("DEVREG_NVRTC_LIBRARY", NVRTC_NEWEST, 1);
+    setenv("DEVREG_NVRTC_LIBRARY", NVRTC_13_5, 1);
     setenv("DEVREG_CUDA_LIBRARY", CUDA_DOUBLE, 1);
     unsetenv("DEVREG_CACHE_TAG");
+    unsetenv("DEVREG_COMPILE_IN_PROCESS");
   }
 
   Start compile(const devreg::Source& source) const {
@@ -31,6 +32,12 @@ class Test : public cache::Test {
             "sm_90"};
   }
 
+  static devreg::Source cub_kernel() {
+    devreg::Source source(read_file(CUB_KERNEL), "sm_90");
+    source.options = {"-I" CUDA_INCLUDE, "-I" CCCL_INCLUDE, "-I" CCCL_INCLUDE "/cccl"};
+    return source;
+  }
+
   static bool answers(const Start& start, int32_t answer) {
     return start.image.find(std::string(reinterpret_cast<const char*>(&answer), sizeof answer)) !=
            std::string::npos;
@@ -38,5 +45,21 @@ class Test : public cache::Test {
 
   static bool is_open(const char* library) { return dlopen(library, RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 };
+
+class EachVersion : public Test, public testing::WithParamInterface<size_t> {
+ protected:
+  void SetUp() override {
+    const char* const libraries[] = {NVRTC_12_1, NVRTC_12_9, NVRTC_13_0, NVRTC_13_5};
+    REQUIRE_NVRTC(libraries[GetParam()]);
+    setenv("DEVREG_NVRTC_LIBRARY", libraries[GetParam()], 1);
+  }
+};
+
+inline const auto kVersions = testing::Range<size_t>(0, 4);
+
+inline std::string version_name(const testing::TestParamInfo<size_t>& info) {
+  const char* const names[] = {"12_1", "12_9", "13_0", "13_5"};
+  return names[info.index];
+}
 
 }  // namespace compiler

@@ -8,19 +8,13 @@ using support::failed;
 using support::mentions;
 using support::throws;
 
-class EachNvrtc : public Test, public testing::WithParamInterface<const char*> {
+class EachNvrtc : public EachVersion {
  protected:
-  void SetUp() override {
-    const char* const library = GetParam() == std::string("oldest") ? NVRTC_OLDEST : NVRTC_NEWEST;
-    REQUIRE_NVRTC(library);
-    setenv("DEVREG_NVRTC_LIBRARY", library, 1);
-    unsetenv("DEVREG_CACHE_DIR");
-  }
+  EachNvrtc() { unsetenv("DEVREG_CACHE_DIR"); }
 
   devreg::CubinRegistry registry;
 };
-INSTANTIATE_TEST_SUITE_P(, EachNvrtc, testing::Values("oldest", "newest"),
-                         [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(, EachNvrtc, kVersions, version_name);
 
 TEST_P(EachNvrtc, CompilesWithoutTheDriverAKernelThatThenLoads) {
   in_new_process([&] {
@@ -135,22 +129,9 @@ TEST_F(Nvrtc, AMissingOrWrongLibraryIsExplainedAndCanBePutRight) {
     EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"cannot open NVRTC", "absent.so"}));
     setenv("DEVREG_NVRTC_LIBRARY", CUDA_DOUBLE, 1);
     EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"lacks nvrtcVersion", "12.1 or later"}));
-    setenv("DEVREG_NVRTC_LIBRARY", NVRTC_NEWEST, 1);
+    setenv("DEVREG_NVRTC_LIBRARY", NVRTC_13_5, 1);
     EXPECT_TRUE(compile(answering("1")).compiled());
   });
-}
-
-TEST_F(Nvrtc, TheHostsOwnComesBeforeTheLibraryPath) {
-  REQUIRE_NVRTC(NVRTC_OLDEST);
-  for (const bool host_has_one : {false, true}) {
-    in_new_process([&] {
-      unsetenv("DEVREG_NVRTC_LIBRARY");
-      setenv("LD_LIBRARY_PATH", (":/absent:" + fs::path(NVRTC_NEWEST).parent_path().string()).c_str(), 1);
-      if (host_has_one) dlopen(NVRTC_OLDEST, RTLD_LAZY);
-      EXPECT_TRUE(throws([&] { compile({"!", "sm_90"}); }, DEVREG_COMPILE_FAILED,
-                         {host_has_one ? "NVRTC 12.1" : "NVRTC 13."}));
-    });
-  }
 }
 
 TEST_F(Nvrtc, BadArgumentsAreNamedBeforeItIsOpened) {
@@ -186,7 +167,7 @@ TEST_F(Nvrtc, BadArgumentsAreNamedBeforeItIsOpened) {
   EXPECT_TRUE(refused("the limit is 65536"));
   EXPECT_TRUE(throws([&] { registry.insert_source("k", {std::string("#\0i\0", 4), "sm_90"}); },
                      DEVREG_INVALID_ARGUMENT, {"NUL at byte 1"}));
-  EXPECT_FALSE(is_open(NVRTC_NEWEST));
+  EXPECT_FALSE(is_open(NVRTC_13_5));
 }
 
 }  // namespace compiler

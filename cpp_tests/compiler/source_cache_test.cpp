@@ -5,7 +5,7 @@ namespace compiler {
 
 using SourceCache = Test;
 
-TEST_F(SourceCache, EightColdProcessesCompileOnceAndOnlyThatOneOpensNvrtc) {
+TEST_F(SourceCache, EightColdProcessesCompileOnceAndNoneOpensNvrtc) {
   for (const long compiles : {1, 0}) {
     ranks::run(8, [&](const ranks::Rank& self) {
       self.barrier();
@@ -13,7 +13,7 @@ TEST_F(SourceCache, EightColdProcessesCompileOnceAndOnlyThatOneOpensNvrtc) {
       EXPECT_TRUE(answers(mine, 0x5EED1234));
       EXPECT_EQ(mine.warnings, "");
       EXPECT_EQ(how_many(self, mine.compiled()), compiles);
-      EXPECT_EQ(is_open(NVRTC_NEWEST), mine.compiled());
+      EXPECT_FALSE(is_open(NVRTC_13_5));
     });
   }
 }
@@ -37,95 +37,65 @@ TEST_F(SourceCache, EveryInputIsInTheKeyAndTheRegistrysKeyIsNot) {
   });
 }
 
-TEST_F(SourceCache, AnotherBuildOfNvrtcIsAnotherKey) {
-  REQUIRE_NVRTC(NVRTC_OLDEST);
-  const auto expect = [&](const fs::path& library, bool hit) {
+TEST_F(SourceCache, NvrtcCountsByItsBuildAndNotByItsPlaceOrTime) {
+  REQUIRE_NVRTC(NVRTC_12_1);
+  const auto hits = [&](const fs::path& library) {
     setenv("DEVREG_NVRTC_LIBRARY", library.c_str(), 1);
-    in_new_process([&] { EXPECT_EQ(compile(answering("1")).hit(), hit) << library; });
+    return compile(answering("1")).hit();
   };
-  expect(NVRTC_NEWEST, false);
-  expect(NVRTC_OLDEST, false);
-  fs::create_symlink(NVRTC_NEWEST, root / "link.so");
-  expect(root / "link.so", true);
-
-  // A patch release has the same path and reports the same version.
-  const fs::path copy = root / "libnvrtc.so.12";
-  fs::copy_file(NVRTC_OLDEST, copy);
-  fs::create_symlink(fs::path(NVRTC_OLDEST).replace_filename("libnvrtc-builtins.so.12.1"),
-                     root / "libnvrtc-builtins.so.12.1");
-  expect(copy, false);
-  expect(copy, true);
-  fs::last_write_time(copy, fs::last_write_time(copy) - std::chrono::seconds(1));
-  expect(copy, false);
+  // 13.5 has a build id, and 12.1 has none.
+  for (const auto& [library, builtins] :
+       {std::pair<fs::path, fs::path>{NVRTC_13_5, "libnvrtc-builtins.so.13.5"},
+        {NVRTC_12_1, "libnvrtc-builtins.so.12.1"}}) {
+    const fs::path copy = root / library.filename();
+    fs::copy_file(library, copy), fs::copy_file(library.parent_path() / builtins, root / builtins);
+    EXPECT_FALSE(hits(library));
+    EXPECT_TRUE(hits(copy));
+    for (const fs::path& patched : {copy, root / builtins}) {
+      std::ofstream(patched, std::ios::app) << "a patch";
+      EXPECT_FALSE(hits(copy)) << patched;
+      EXPECT_TRUE(hits(copy)) << patched;
+    }
+  }
 }
 
-TEST_F(SourceCache, AHeaderOnDiskIsInTheKeyHoweverItIsReached) {
-  in_new_process([&] {
-    fs::current_path(root);
-    fs::create_directories("early"), fs::create_directories("late/sub");
-    write_file("late/sub/outer.h", "#pragma once\n#include \"../sub/outer.h\"\n#include \"../inner.h\"\n");
-    struct Route {
-      std::string before;
-      std::vector<std::string> options;
-    };
-    const Route routes[] = {
-        {"#include <sub/outer.h>", {"-Iearly", "-I", "late"}},
-        {"#include \"late/inner.h\"", {}},
-        {"#include \"" + (root / "late/inner.h").string() + "\"", {}},
-        {"", {"--include-path=late", "--pre-include=inner.h"}},
-    };
-    int32_t value = 0x5EED0000;
-    const auto expect_new_value_in = [&](const char* file, const Route& route) {
-      write_file(file, "#define VALUE " + std::to_string(++value));
-      devreg::Source source = answering("VALUE", route.before);
-      source.options = route.options;
-      EXPECT_TRUE(answers(compile(source), value)) << route.before;
-      EXPECT_TRUE(compile(source).hit()) << route.before;
-    };
-    for (const Route& route : routes)
-      expect_new_value_in("late/inner.h", route), expect_new_value_in("late/inner.h", route);
-    fs::create_directory("early/sub");
-    expect_new_value_in("early/sub/outer.h", routes[0]);
-  });
+TEST_F(SourceCache, ACubKernelIsCompiledOnASmallStackAndCached) {
+  pthread_attr_t small;
+  pthread_attr_init(&small), pthread_attr_setstacksize(&small, 256 << 10), pthread_setattr_default_np(&small);
+  pthread_attr_destroy(&small);
+  std::thread([&] {
+    const Start cold = compile(cub_kernel()), warm = compile(cub_kernel());
+    EXPECT_EQ(cold.warnings, "");
+    EXPECT_TRUE(warm.hit() && warm.image == cold.image);
+  }).join();
 }
 
-TEST_F(SourceCache, AKernelWithTheToolkitsHeadersIsCached) {
-  in_new_process([&] {
-    devreg::Source source = answering("sizeof(__half)", "#include <cuda_fp16.h>");
-    source.options = {"-I" CUDA_INCLUDE};
-    EXPECT_EQ(compile(source).warnings, "");
-    EXPECT_TRUE(compile(source).hit());
-  });
+TEST_F(SourceCache, AHeaderThatIsEditedAgainAndAgainKeepsItsLatestKernels) {
+  const devreg::Source source = answering("VALUE", "#include \"" + (root / "value.h").string() + "\"");
+  const auto hits = [&](int value) {
+    write_file(root / "value.h", "#define VALUE " + std::to_string(value));
+    return compile(source).hit();
+  };
+  for (int value = 0; value < 17; ++value) EXPECT_FALSE(hits(value));
+  EXPECT_EQ(files().size(), 16u);
+  EXPECT_TRUE(hits(1) && hits(16));
+  write_file(files().at(3), "damaged");
+  fs::remove(files().at(4));
+  EXPECT_TRUE(hits(5));
+  EXPECT_FALSE(hits(3));
+  EXPECT_EQ(compile(source).warnings, "");
 }
 
 TEST_F(SourceCache, WhatCannotBeKnownBeforehandIsCompiledEveryTime) {
   in_new_process([&] {
-    devreg::Source computed = answering("1", "#define NAME \"a.h\"\n#include NAME");
-    computed.headers["a.h"] = "";
-    EXPECT_TRUE(survived(compile(computed), {"a macro names an included file: \"NAME\""}));
+    write_file(root / "date.h", "#define BUILT __DATE__");
+    EXPECT_TRUE(survived(compile(answering("1", "#include \"" + (root / "date.h").string() + "\"")),
+                         {"date.h\": it mentions __DATE__"}));
     EXPECT_TRUE(survived(compile(answering("__TIME__[7]")), {"mentions __TIME__"}));
     devreg::Source timed = answering("1");
     timed.options = {"--time=" + (root / "times.csv").string()};
     EXPECT_TRUE(survived(compile(timed), {"uses files that devreg cannot follow"}));
     EXPECT_TRUE(files().empty());
-  });
-}
-
-TEST_F(SourceCache, AHeaderThatChangesAfterItWasHashedIsNotStoredUnderTheOldKey) {
-  const fs::path header = root / "value.h";
-  const devreg::Source source = answering("VALUE", "#include \"" + header.string() + "\"");
-  write_file(header, "#define VALUE 0x5EED0001");
-  in_new_process([&] {
-    // The lock file is made after the key, and before the compile.
-    std::thread editor([&] {
-      while (!fs::exists(folder() / "lock")) std::this_thread::yield();
-      write_file(root / "new.h", "#define VALUE 0x5EED0002");
-      fs::rename(root / "new.h", header);
-    });
-    compile(source);
-    editor.join();
-    write_file(header, "#define VALUE 0x5EED0001");
-    EXPECT_TRUE(answers(compile(source), 0x5EED0001));
   });
 }
 

@@ -1,22 +1,29 @@
 //! One user's folder of entries. Nothing here touches a file whose name devreg did not choose.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind::NotFound, Read};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use rustix::process::{Resource, geteuid, getrlimit};
+use rustix::process::{Resource, getrlimit};
 
 use super::entry::{self, Digest, Entry};
+use super::names::{self, is_entry, is_temporary};
+use super::usage::Usage;
+use super::{Trust, directory};
 use crate::error::{Error, Result, buffer, ensure, error};
-use crate::text::{Hex, quoted_path};
+use crate::sync::Mutex;
+use crate::text::quoted_path;
 
 /// No write takes this long, so the writer of an older temporary file is dead.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
+#[derive(Clone)]
 pub struct Folder {
     path: PathBuf,
+    trust: Trust,
 }
 
 /// A file of an entry.
@@ -32,31 +39,6 @@ pub struct Removed {
     pub bytes: u64,
 }
 
-/// What the names of all entries with this digest start with.
-fn prefix(digest: &Digest) -> String {
-    format!("{}-", Hex(&digest[..16]))
-}
-
-pub(super) fn entry_name(digest: &Digest, key: &[u8]) -> String {
-    format!("{}{}.entry", prefix(digest), Hex(&blake3::hash(key).as_bytes()[..8]))
-}
-
-/// Whether `name` is groups of so many hexadecimal digits, and then `suffix`.
-fn has_shape(name: &str, groups: &[usize], suffix: &str) -> bool {
-    name.strip_suffix(suffix).is_some_and(|stem| {
-        stem.split('-').map(str::len).eq(groups.iter().copied())
-            && stem.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
-    })
-}
-
-fn is_entry(name: &str) -> bool {
-    has_shape(name, &[32, 16], ".entry")
-}
-
-fn is_temporary(name: &str) -> bool {
-    name.ends_with(".tmp") && name.get(..33).is_some_and(|start| has_shape(start, &[32], "-"))
-}
-
 fn cannot(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error {
     move |why| error!(Unavailable, "cannot {action} {}: {why}", quoted_path(path))
 }
@@ -66,16 +48,10 @@ fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     result.map(Some).or_else(|error| if error.kind() == NotFound { Ok(None) } else { Err(error) })
 }
 
-/// The cache holds code, so nobody else may have had a hand in it.
-fn check_private(path: &Path, status: &Metadata) -> Result<()> {
-    let (path, owner, user) = (quoted_path(path), status.uid(), geteuid().as_raw());
-    ensure!(owner == user, Unavailable, "{path} belongs to user {owner}, not to this one ({user})");
-    ensure!(
-        status.mode() & 0o077 == 0,
-        Unavailable,
-        "{path} is open to other users (mode {:o}); remove it or, if you trust them, run chmod -R go= on it",
-        status.mode() & 0o777
-    );
+/// A write past this limit would raise SIGXFSZ, which kills the host.
+pub(crate) fn check_size_limit(size: u64) -> Result<()> {
+    let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+    ensure!(size <= limit, Unavailable, "the file needs {size} bytes, but ulimit -f allows {limit}");
     Ok(())
 }
 
@@ -86,12 +62,32 @@ fn open_options() -> OpenOptions {
     options
 }
 
+/// Of files that are sorted by their last use, gives those that have to go, and the usage of the rest.
+fn split_surplus(files: Vec<Stored>, max_size: u64) -> (Vec<Stored>, Usage) {
+    let (mut seen_bytes, mut kept_bytes, mut kept_entries) = (0_u64, 0, 0);
+    let is_surplus = |file: &Stored| {
+        if is_temporary(&file.name) {
+            return file.last_used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
+        }
+        seen_bytes = seen_bytes.saturating_add(file.size);
+        if seen_bytes <= max_size {
+            (kept_bytes, kept_entries) = (seen_bytes, kept_entries + 1);
+        }
+        seen_bytes > max_size
+    };
+    (files.into_iter().filter(is_surplus).collect(), Usage::counted(kept_entries, kept_bytes))
+}
+
 impl Folder {
-    /// Each user has a folder of their own, so `directory` can be shared and can hold other things.
-    pub fn within(directory: &Path) -> Self {
-        let path = directory.join(format!("devreg-{}", geteuid().as_raw()));
-        // The host may change its directory during a compile.
-        Self { path: std::path::absolute(&path).unwrap_or(path) }
+    /// This user's folder in `directory`.
+    pub fn within(directory: &Path, trust: Trust) -> Self {
+        Self { path: directory::own_folder(directory), trust }
+    }
+
+    /// The folders of others that are searched after this one, and never stored in.
+    pub fn layers(&self) -> Vec<Self> {
+        let paths = directory::other_folders(&self.path, self.trust);
+        paths.into_iter().map(|path| Self { path, trust: self.trust }).collect()
     }
 
     pub fn path(&self) -> &Path {
@@ -108,22 +104,18 @@ impl Folder {
             "{} is a file or a link, not a folder",
             quoted_path(&self.path)
         );
-        check_private(&self.path, &status).map(|()| true)
+        self.trust.check(&self.path, &status).map(|()| true)
     }
 
     fn create(&self) -> Result<()> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.path)
-            .map_err(cannot("create", &self.path))?;
+        directory::create_folder(&self.path, self.trust).map_err(cannot("create", &self.path))?;
         self.exists().map(drop)
     }
 
     pub(super) fn open_lock_file(&self) -> Result<File> {
         self.create()?;
         let path = self.path.join("lock");
-        open_options().write(true).create(true).open(&path).map_err(cannot("open", &path))
+        open_options().read(true).write(true).create(true).open(&path).map_err(cannot("open", &path))
     }
 
     fn names(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
@@ -136,9 +128,28 @@ impl Folder {
         Ok(names)
     }
 
-    pub(super) fn names_for(&self, digest: &Digest) -> Result<Vec<String>> {
-        let prefix = prefix(digest);
-        self.names(|name| name.starts_with(&prefix) && is_entry(name))
+    /// The entries of a digest that are named after their keys. Only a listing finds them, which takes time
+    /// in a large folder, so a process makes one and keeps it.
+    pub(super) fn names_for_keys(&self, digest: &Digest) -> Result<Vec<String>> {
+        const KEPT_LISTINGS: usize = 16;
+        static LISTINGS: Mutex<Vec<(PathBuf, Arc<[String]>)>> = Mutex::new(Vec::new());
+        let kept =
+            LISTINGS.lock().iter().find(|(path, _)| *path == self.path).map(|(_, names)| names.clone());
+        let listing = match kept {
+            Some(listing) => listing,
+            None => {
+                let mut names = self.names(names::is_for_key)?;
+                names.sort_unstable();
+                let listing = Arc::<[String]>::from(names);
+                let mut listings = LISTINGS.lock();
+                listings.insert(0, (self.path.clone(), listing.clone()));
+                listings.truncate(KEPT_LISTINGS);
+                listing
+            }
+        };
+        let prefix = names::prefix(digest);
+        let from_first = listing[listing.partition_point(|name| *name < prefix)..].iter();
+        Ok(from_first.take_while(|name| name.starts_with(&prefix)).cloned().collect())
     }
 
     /// Shows `look` the entry of this name, if there is one. Fails with `BadData` if it is damaged.
@@ -150,7 +161,7 @@ impl Folder {
             return Ok(None);
         };
         let status = file.metadata().map_err(&unreadable)?;
-        check_private(&path, &status)?;
+        self.trust.check(&path, &status)?;
 
         let mut header = Vec::new();
         (&file).take(entry::HEADER_SIZE as u64).read_to_end(&mut header).map_err(&unreadable)?;
@@ -166,16 +177,26 @@ impl Folder {
         let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
     }
 
-    /// A reader sees all of the entry or none of it.
+    pub(super) fn last_used(&self, name: &str) -> Option<SystemTime> {
+        self.path.join(name).symlink_metadata().and_then(|status| status.modified()).ok()
+    }
+
+    /// Stores an entry that is found by its key's bytes.
     pub fn publish(&self, entry: &Entry<'_>) -> Result<()> {
-        // A write past this limit would raise SIGXFSZ, which kills the host.
-        let (size, limit) = (entry.size(), getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX));
-        ensure!(size <= limit, Unavailable, "the entry needs {size} bytes, but ulimit -f allows {limit}");
+        self.publish_as(&names::for_key(entry.digest, entry.key), entry)
+    }
+
+    /// A reader sees all of the entry or none of it.
+    pub(super) fn publish_as(&self, name: &str, entry: &Entry<'_>) -> Result<()> {
+        check_size_limit(entry.size())?;
         self.create()?;
-        let path = self.path.join(entry_name(entry.digest, entry.key));
+        let path = self.path.join(name);
         let write = || {
-            let mut names = tempfile::Builder::new();
-            let mut file = names.prefix(&prefix(entry.digest)).suffix(".tmp").tempfile_in(&self.path)?;
+            let prefix = names::prefix(entry.digest);
+            let mut file = tempfile::Builder::new().prefix(&prefix).suffix(".tmp").tempfile_in(&self.path)?;
+            // Whoever may read the folder may read its new entries. Some file systems have no modes.
+            let readers = self.path.metadata()?.mode() & 0o044;
+            let _ = file.as_file().set_permissions(Permissions::from_mode(0o600 | readers));
             entry.write(&mut file)?;
             // The file system's own clock is too coarse to order entries.
             let _ = file.as_file().set_modified(SystemTime::now());
@@ -204,17 +225,28 @@ impl Folder {
         self.files(is_entry)
     }
 
+    /// Keeps the folder within `max_size` after a store of `size` bytes. Most calls look at no entry.
+    pub(super) fn account_for(&self, size: u64, max_size: u64) -> Result<()> {
+        if !self.exists()? {
+            return Ok(());
+        }
+        let file = self.open_lock_file()?;
+        if let Some(usage) = Usage::read(&file).after_store(size, max_size) {
+            usage.write(&file);
+            return Ok(());
+        }
+        let files = self.own_files()?;
+        // Evicting a tenth more than is needed spares the next stores a count.
+        let is_full = files.iter().fold(0_u64, |bytes, file| bytes.saturating_add(file.size)) > max_size;
+        let target = if is_full { (max_size - max_size / 10).max(size) } else { max_size };
+        let (surplus, usage) = split_surplus(files, target);
+        usage.write(&file);
+        self.remove(surplus).map(drop)
+    }
+
     /// Removes what dead writers left, and the least recently used entries until the rest fit `max_size`.
     pub fn prune(&self, max_size: u64) -> Result<Removed> {
-        let mut kept = 0_u64;
-        let surplus = |file: &Stored| {
-            if is_temporary(&file.name) {
-                return file.last_used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
-            }
-            kept = kept.saturating_add(file.size);
-            kept > max_size
-        };
-        self.remove(self.own_files()?.into_iter().filter(surplus))
+        self.remove(split_surplus(self.own_files()?, max_size).0)
     }
 
     /// Leaves the lock file, since other processes may be using it.

@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
 use std::os::fd::AsRawFd;
+use std::time::SystemTime;
 
 use super::entry::Digest;
 use crate::process::Process;
@@ -34,6 +35,11 @@ impl Lock {
     /// False inside another key's compile. Since no holder waits for a lock, waits cannot form a cycle.
     pub fn may_wait() -> bool {
         HELD.get() == 0
+    }
+
+    /// Changes whenever a lock in the file is given up, but not when its holder is killed.
+    pub fn last_release(&self) -> Option<SystemTime> {
+        self.file.metadata().and_then(|status| status.modified()).ok()
     }
 
     /// False if someone else has it.
@@ -73,6 +79,7 @@ impl Drop for Lock {
         // Closing is not enough, since a child forked meanwhile shares the open file. If this fails, it
         // is all that is left.
         if holder.is_current() {
+            let _ = self.file.set_modified(SystemTime::now());
             let _ = self.set(libc::F_UNLCK);
         }
     }

@@ -1,20 +1,51 @@
 //! One compile's dealings with the cache: look, wait for whoever is at work, look again, and store.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::entry::Entry;
-use super::folder::entry_name;
+use super::key::Matching;
 use super::lock::Lock;
-use super::{CacheKey, Folder, Options};
+use super::{CacheKey, Folder, Options, names};
 use crate::error::{Error, Result, ensure, error};
 use crate::text::quoted_path;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(40);
+/// Eviction leaves gaps among a digest's slots. A search ends after this many empty ones in a row.
+const LONGEST_GAP: u16 = 8;
+
+/// An entry's file.
+#[derive(Clone)]
+pub struct EntryFile(PathBuf);
+
+impl EntryFile {
+    /// For an image that turned out to be useless. One in a read-only folder stays.
+    pub fn discard(&self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
+
+/// Makes something of a stored image, or refuses it.
+pub trait Accept<T>: Fn(&[u8], EntryFile) -> Result<T> {}
+impl<T, F: Fn(&[u8], EntryFile) -> Result<T>> Accept<T> for F {}
+
+enum Slot<T> {
+    Empty,
+    Another,
+    Unusable,
+    Found(T),
+}
+
+impl<T> Slot<T> {
+    fn found(self) -> Option<T> {
+        if let Self::Found(found) = self { Some(found) } else { None }
+    }
+}
 
 pub struct CacheLookup<'a> {
     folder: Folder,
-    pub cache_key: CacheKey<'a>,
+    cache_key: CacheKey<'a>,
     max_size: u64,
     wait: Duration,
     lock: Option<Lock>,
@@ -28,27 +59,38 @@ impl<'a> CacheLookup<'a> {
     }
 
     /// What `accept` makes of the stored image. With `None`, it is the caller's turn to compile.
-    pub fn find<T>(&mut self, accept: impl Fn(&[u8]) -> Result<T>) -> Option<T> {
-        let found = self.look(&accept);
-        if found.is_some() {
+    /// `former_key` gives what an earlier release would have filed the image under.
+    pub fn find<T>(
+        &mut self,
+        accept: impl Accept<T>,
+        former_key: impl FnOnce() -> Option<CacheKey<'a>>,
+    ) -> Option<T> {
+        let found = self.look(&accept).or_else(|| self.look_in_layers(&accept));
+        let found = found.or_else(|| self.look_under(former_key()?, &accept));
+        if found.is_some() || self.max_size == 0 {
             return found;
         }
         let found = self.wait_for_lock(&accept);
         self.note(found).flatten()
     }
 
-    fn wait_for_lock<T>(&mut self, accept: &impl Fn(&[u8]) -> Result<T>) -> Result<Option<T>> {
-        let mut lock = Lock::new(self.folder.open_lock_file()?, &self.cache_key.digest);
+    fn wait_for_lock<T>(&mut self, accept: &impl Accept<T>) -> Result<Option<T>> {
+        let mut lock = Lock::new(self.folder.open_lock_file()?, &self.cache_key.lock_digest);
         let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let mut waiting_since = None;
         loop {
-            let folder = quoted_path(self.folder.path());
+            let (folder, last_release) = (quoted_path(self.folder.path()), lock.last_release());
             let taken =
                 lock.try_take().map_err(|why| error!(Unavailable, "cannot lock in {folder}: {why}"))?;
             let found = self.look(accept);
             if found.is_some() || taken || !Lock::may_wait() {
-                self.lock = Some(lock);
+                // If the holder finished and left nothing, this compile is likely to as well, and nobody
+                // should wait for it. If the holder was killed, this one takes its place.
+                let holder_finished = waiting_since.is_some_and(|then| then != lock.last_release());
+                self.lock = (!holder_finished).then_some(lock);
                 return Ok(found);
             }
+            waiting_since.get_or_insert(last_release);
             let left = self.wait.saturating_sub(start.elapsed());
             ensure!(
                 !left.is_zero(),
@@ -61,41 +103,96 @@ impl<'a> CacheLookup<'a> {
         }
     }
 
-    fn look<T>(&mut self, accept: &impl Fn(&[u8]) -> Result<T>) -> Option<T> {
-        self.note(self.folder.exists()).filter(|&exists| exists)?;
-        let exact = entry_name(&self.cache_key.digest, self.cache_key.key);
-        self.read(&exact, accept).or_else(|| {
-            self.cache_key.same_key?;
-            let names = self.note(self.folder.names_for(&self.cache_key.digest))?;
-            names.iter().filter(|name| **name != exact).find_map(|name| self.read(name, accept))
-        })
+    fn look<T>(&mut self, accept: &impl Accept<T>) -> Option<T> {
+        self.look_in(&self.folder.clone(), accept)
     }
 
-    fn read<T>(&mut self, name: &str, accept: &impl Fn(&[u8]) -> Result<T>) -> Option<T> {
-        let CacheKey { digest, key, same_key, .. } = &self.cache_key;
-        let found = self.folder.read(name, |entry| {
-            let ours = entry.digest == digest && same_key.map_or(entry.key == *key, |same| same(entry.key));
-            ours.then(|| accept(entry.image))
+    fn look_in_layers<T>(&mut self, accept: &impl Accept<T>) -> Option<T> {
+        self.folder.layers().iter().find_map(|layer| self.look_in(layer, accept))
+    }
+
+    fn look_under<T>(&mut self, other: CacheKey<'a>, accept: &impl Accept<T>) -> Option<T> {
+        let own = std::mem::replace(&mut self.cache_key, other);
+        let found = self.look(accept).or_else(|| self.look_in_layers(accept));
+        self.cache_key = own;
+        found
+    }
+
+    fn look_in<T>(&mut self, folder: &Folder, accept: &impl Accept<T>) -> Option<T> {
+        self.note(folder.exists()).filter(|&exists| exists)?;
+        let by_key = names::for_key(&self.cache_key.digest, self.cache_key.key);
+        match self.cache_key.matching {
+            Matching::Bytes => self.read(folder, &by_key, accept).found(),
+            Matching::Manifest(_) => self.look_in_slots(folder, accept),
+            Matching::HostKey(_) => self.look_in_slots(folder, accept).or_else(|| {
+                // Release 0.1.0 named these entries after their bytes, padding included.
+                self.read(folder, &by_key, accept).found().or_else(|| {
+                    let names = self.note(folder.names_for_keys(&self.cache_key.digest))?;
+                    names.iter().find_map(|name| self.read(folder, name, accept).found())
+                })
+            }),
+        }
+    }
+
+    fn look_in_slots<T>(&mut self, folder: &Folder, accept: &impl Accept<T>) -> Option<T> {
+        let mut gap = 0;
+        for slot in 0..self.cache_key.matching.slots() {
+            gap = match self.read(folder, &names::for_slot(&self.cache_key.digest, slot), accept) {
+                Slot::Found(found) => return Some(found),
+                Slot::Empty if gap + 1 == LONGEST_GAP => break,
+                Slot::Empty => gap + 1,
+                Slot::Another | Slot::Unusable => 0,
+            };
+        }
+        None
+    }
+
+    fn read<T>(&mut self, folder: &Folder, name: &str, accept: &impl Accept<T>) -> Slot<T> {
+        let path = folder.path().join(name);
+        let read = folder.read(name, |entry| {
+            self.cache_key.matches(&entry).then(|| accept(entry.image, EntryFile(path.clone())))
         });
-        let found = self.note(found.and_then(|found| found.flatten().transpose()))??;
-        self.folder.mark_used(name);
-        Some(found)
+        let fault = match read {
+            Ok(None) => return Slot::Empty,
+            Ok(Some(None)) => return Slot::Another,
+            Ok(Some(Some(Ok(found)))) => {
+                folder.mark_used(name);
+                return Slot::Found(found);
+            }
+            Ok(Some(Some(Err(refusal)))) => refusal.about(format_args!("{} is unusable", quoted_path(&path))),
+            Err(fault) => fault,
+        };
+        self.note::<()>(Err(fault));
+        Slot::Unusable
     }
 
-    pub fn store(&mut self, image: &[u8]) {
-        let published = self.publish(image);
-        self.lock = None;
-        self.note(published);
-        // Also after a failure, which may have been for lack of room.
-        self.note(self.folder.prune(self.max_size));
-    }
-
-    fn publish(&self, image: &[u8]) -> Result<()> {
+    /// `manifest` is for a key that matches by one.
+    pub fn store(&mut self, image: &[u8], manifest: Option<&[u8]>) -> Option<EntryFile> {
+        let name = self.name_for_new_entry();
         let CacheKey { digest, label, key, .. } = &self.cache_key;
-        let entry = Entry { digest, label, key, image };
+        let entry = Entry { digest, label, key: manifest.unwrap_or(key), image };
         let (size, cap) = (entry.size(), self.max_size);
-        ensure!(size <= cap, Unavailable, "the entry needs {size} bytes, but the whole cache may hold {cap}");
-        self.folder.publish(&entry)
+        let published = if size <= cap {
+            self.folder.publish_as(&name, &entry)
+        } else {
+            Err(error!(Unavailable, "the entry needs {size} bytes, but the whole cache may hold {cap}"))
+        };
+        self.lock = None;
+        let file = self.note(published).map(|()| EntryFile(self.folder.path().join(name)));
+        // Also after a failure, which may have been for lack of room.
+        self.note(self.folder.account_for(if file.is_some() { size } else { 0 }, cap));
+        file
+    }
+
+    /// The first slot that is empty or damaged, or else the least recently used.
+    fn name_for_new_entry(&self) -> String {
+        let CacheKey { digest, key, matching, .. } = &self.cache_key;
+        let mut slots = (0..matching.slots()).map(|slot| names::for_slot(digest, slot));
+        let all = slots.clone();
+        let is_taken = |name: &String| self.folder.read(name, |_| ()).is_ok_and(|entry| entry.is_some());
+        let free = slots.find(|name| !is_taken(name));
+        free.or_else(|| all.min_by_key(|name| self.folder.last_used(name)))
+            .unwrap_or_else(|| names::for_key(digest, key))
     }
 
     /// Turns a failure into a fault. Looking again finds the same ones, which count once.

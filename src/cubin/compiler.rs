@@ -1,14 +1,21 @@
 //! Where a registry's new cubins come from: the disk cache if it has them, or else a compiler.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Cubin, Settings};
-use crate::cache::{CacheKey, CacheLookup};
+use super::{Cubin, Settings, is_image_fault};
+use crate::cache::{CacheKey, CacheLookup, EntryFile};
 use crate::error::{Error, Result, ensure, error};
-use crate::jit::{Nvrtc, Source, source_key};
+use crate::image::Image;
+use crate::jit::{self, NvrtcFile, Source};
 use crate::log;
 use crate::sync::{KeyLock, Mutex, Work};
+
+thread_local! {
+    /// How many sources this thread has asked the built-in compiler for.
+    static SOURCES_ASKED: Cell<u64> = const { Cell::new(0) };
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Stats {
@@ -32,73 +39,79 @@ impl Compiler {
     }
 
     /// With the host's compile function, of whose inputs devreg knows only the key.
+    /// With `initialize`, a cached image that fails to load is compiled anew.
     pub fn run_host(
         &self,
         settings: &Settings,
         key: &[u8],
         compile: impl FnOnce() -> Result<Arc<Cubin>>,
+        initialize: bool,
     ) -> Result<Arc<Cubin>> {
-        let same_key = |stored: &[u8]| {
-            let key_type = settings.key_type.as_ref();
-            key_type.is_some_and(|keys| keys.normalize(stored).is_ok_and(|stored| keys.equal(&stored, key)))
-        };
-        let cache_key = |tag: Option<Vec<u8>>| {
-            let tag = tag.ok_or_else(|| {
-                error!(
-                    Unavailable,
-                    "DEVREG_CACHE_TAG is not set; set it to a name for this build and this model, \
-                     since the host's keys may not tell them apart"
-                )
-            })?;
-            let kernel = settings.symbols.clone().unwrap_or_default().kernel.clone();
-            let Some(key_type) = &settings.key_type else { return Ok(CacheKey::of_bytes(tag, &kernel, key)) };
-            let name =
-                key_type.name().ok_or_else(|| error!(Unavailable, "the registry's key type has no name"))?;
-            Ok(CacheKey::of_host_key(tag, &kernel, name, key_type.hash(key), key, &same_key))
-        };
         let compile = || {
             let _alone = settings.serial_compiles.then(|| self.gate.lock(Work::HostCallback)).transpose()?;
             self.counted(compile)
         };
-        self.cached(settings, cache_key, compile, |_, image| {
-            ensure!(
-                !image.is_empty(),
-                BadData,
-                "the compile function gave an empty image, which is not stored"
-            );
-            Ok(())
-        })
+        let mut lookup = match open_cache(settings, |tag| host_key(settings, tag, key)) {
+            Ok(Some(lookup)) => lookup,
+            Ok(None) => return compile(),
+            Err(fault) => {
+                let before = SOURCES_ASKED.get();
+                let cubin = compile();
+                // A function that goes through the built-in compiler is cached there, and needs no tag.
+                if SOURCES_ASKED.get() == before {
+                    self.report(false, vec![fault]);
+                }
+                return cubin;
+            }
+        };
+        let found = lookup.find(|image, file| accept(settings, image, file, initialize), || None);
+        let is_hit = found.is_some();
+        let cubin = found.unwrap_or_else(|| compile().map(|cubin| store(&mut lookup, cubin, None)));
+        self.report(is_hit, lookup.finish());
+        cubin
     }
 
-    /// With NVRTC, which is thread-safe and so needs no gate.
+    /// With NVRTC, whose compiles may overlap and so need no gate.
     pub fn run_nvrtc(
         &self,
         settings: &Settings,
         source: &Source<'_>,
         log: &mut Vec<u8>,
+        initialize: bool,
     ) -> Result<Arc<Cubin>> {
         let source = &source.with_kernel(settings.symbols.as_ref().map_or(c"", |symbols| &symbols.kernel));
-        let compile = || {
-            let nvrtc = Nvrtc::open()?;
-            self.counted(|| Cubin::new(&nvrtc.compile(source, log)?, None))
+        let nvrtc = &NvrtcFile::find(source.arch)?;
+        SOURCES_ASKED.set(SOURCES_ASKED.get() + 1);
+        let mut compile = |for_cache| {
+            self.counted(|| {
+                let compiled = jit::compile(nvrtc, source, for_cache, log)?;
+                Ok((Cubin::new(&compiled.cubin, None)?, compiled.manifest))
+            })
         };
-        self.cached(
-            settings,
-            |_| source_key(source),
-            compile,
-            |cache_key, _| {
-                let unchanged = source_key(source)?.has_digest_of(cache_key);
-                ensure!(
-                    unchanged,
-                    Conflict,
-                    "a header or NVRTC changed during the compile, which is not stored"
-                );
-                Ok(())
-            },
-        )
+        let mut lookup = match open_cache(settings, |_| jit::source_key(nvrtc, source)) {
+            Ok(Some(lookup)) => lookup,
+            unused => {
+                if let Err(fault) = unused {
+                    self.report(false, vec![fault]);
+                }
+                return compile(false).map(|(cubin, _)| cubin);
+            }
+        };
+        let found = lookup
+            .find(|image, file| accept(settings, image, file, initialize), || jit::former_key(nvrtc, source));
+        let is_hit = found.is_some();
+        let cubin = found.unwrap_or_else(|| {
+            let (cubin, manifest) = compile(true)?;
+            Ok(match lookup.note(manifest.map_err(|fault| fault.about("this kernel is not stored"))) {
+                Some(manifest) => store(&mut lookup, cubin, Some(&manifest)),
+                None => cubin,
+            })
+        });
+        self.report(is_hit, lookup.finish());
+        cubin
     }
 
-    fn counted(&self, compile: impl FnOnce() -> Result<Arc<Cubin>>) -> Result<Arc<Cubin>> {
+    fn counted<T>(&self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
         let start = Instant::now();
         let compiled = compile();
         let mut stats = self.stats.lock();
@@ -108,37 +121,6 @@ impl Compiler {
         compiled
     }
 
-    /// `cache_key` is given the tag. `check_storable` has the last word on a new image.
-    fn cached<'a>(
-        &self,
-        settings: &Settings,
-        cache_key: impl FnOnce(Option<Vec<u8>>) -> Result<CacheKey<'a>>,
-        compile: impl FnOnce() -> Result<Arc<Cubin>>,
-        check_storable: impl FnOnce(&CacheKey<'a>, &[u8]) -> Result<()>,
-    ) -> Result<Arc<Cubin>> {
-        let options = settings.cache.clone().unwrap_or_default();
-        let Some(folder) = options.folder() else { return compile() };
-        let mut lookup = match cache_key(options.tag())
-            .and_then(|cache_key| CacheLookup::new(folder, &options, cache_key))
-        {
-            Ok(lookup) => lookup,
-            Err(fault) => {
-                self.report(false, vec![fault.about("not used for this kernel")]);
-                return compile();
-            }
-        };
-        let found = lookup.find(|image| Cubin::new(image, None));
-        let is_hit = found.is_some();
-        let cubin = found.map_or_else(compile, Ok);
-        if let (false, Ok(cubin)) = (is_hit, &cubin)
-            && lookup.note(check_storable(&lookup.cache_key, cubin.image())).is_some()
-        {
-            lookup.store(cubin.image());
-        }
-        self.report(is_hit, lookup.finish());
-        cubin
-    }
-
     fn report(&self, is_hit: bool, faults: Vec<Error>) {
         let mut stats = self.stats.lock();
         stats.cache_hits += u64::from(is_hit);
@@ -146,5 +128,65 @@ impl Compiler {
         stats.cache_faults += faults.len() as u64;
         drop(stats);
         faults.into_iter().for_each(|fault| log::warn(fault.about("kernel cache")));
+    }
+}
+
+/// `None` if the cache is off. `cache_key` is given the tag.
+fn open_cache<'a>(
+    settings: &Settings,
+    cache_key: impl FnOnce(Option<Vec<u8>>) -> Result<CacheKey<'a>>,
+) -> Result<Option<CacheLookup<'a>>> {
+    let options = settings.cache.clone().unwrap_or_default();
+    let open = |folder| CacheLookup::new(folder, &options, cache_key(options.tag())?);
+    let lookup = options.folder().and_then(|folder| folder.map(open).transpose());
+    lookup.map_err(|fault| fault.about("not used for this kernel"))
+}
+
+fn host_key<'a>(settings: &'a Settings, tag: Option<Vec<u8>>, key: &'a [u8]) -> Result<CacheKey<'a>> {
+    let tag = tag.ok_or_else(|| {
+        error!(
+            Unavailable,
+            "DEVREG_CACHE_TAG is not set; set it to a name for this build and this model, \
+             since the host's keys may not tell them apart"
+        )
+    })?;
+    let kernel = settings.symbols.clone().unwrap_or_default().kernel.clone();
+    let Some(keys) = &settings.key_type else { return Ok(CacheKey::of_bytes(tag, &kernel, key)) };
+    let name = keys.name().ok_or_else(|| error!(Unavailable, "the registry's key type has no name"))?;
+    let same_key = |stored: &[u8]| keys.normalize(stored).is_ok_and(|stored| keys.equal(&stored, key));
+    Ok(CacheKey::of_host_key(tag, &kernel, name, keys.hash(key), key, same_key))
+}
+
+/// Bytes of a kind that devreg does not know are the host's business.
+fn check_whole(image: &[u8]) -> Result<()> {
+    ensure!(!image.is_empty(), BadData, "the image is empty");
+    if Image::is_known_kind(image) { Image::parse(image).map(drop) } else { Ok(()) }
+}
+
+/// The host may load a cubin long after it was cached, and the entry must go then too if that fails.
+fn tied_to(file: EntryFile, cubin: &Cubin) -> Arc<Cubin> {
+    cubin.on_image_fault(Arc::new(move || file.discard()))
+}
+
+/// Refuses a bad image. The inner error is one that another image would meet too, such as a missing driver.
+fn accept(
+    settings: &Settings,
+    image: &[u8],
+    file: EntryFile,
+    initialize: bool,
+) -> Result<Result<Arc<Cubin>>> {
+    check_whole(image).inspect_err(|_| file.discard())?;
+    let cubin = tied_to(file, &*Cubin::new(image, settings.symbols.clone())?);
+    match if initialize { cubin.initialize() } else { Ok(()) } {
+        Err(error) if is_image_fault(&error) => Err(error),
+        loaded => Ok(loaded.map(|()| cubin)),
+    }
+}
+
+fn store(lookup: &mut CacheLookup<'_>, cubin: Arc<Cubin>, manifest: Option<&[u8]>) -> Arc<Cubin> {
+    let whole = check_whole(cubin.image()).map_err(|fault| fault.about("the compiled image is not stored"));
+    match lookup.note(whole).and_then(|()| lookup.store(cubin.image(), manifest)) {
+        Some(file) => tied_to(file, &cubin),
+        None => cubin,
     }
 }

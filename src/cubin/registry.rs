@@ -150,7 +150,7 @@ impl CubinTable {
         if self.has(key, initialize) {
             return Ok(());
         }
-        let make = || self.compiler.run_host(&self.settings, key, compile);
+        let make = || self.compiler.run_host(&self.settings, key, compile, initialize);
         self.insert_made(key, Work::HostCallback, make, initialize)
     }
 
@@ -166,7 +166,7 @@ impl CubinTable {
         if self.has(key, initialize) {
             return Ok(());
         }
-        let make = || self.compiler.run_nvrtc(&self.settings, source, log);
+        let make = || self.compiler.run_nvrtc(&self.settings, source, log, initialize);
         self.insert_made(key, Work::Restartable, make, initialize)
     }
 

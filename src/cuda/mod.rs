@@ -7,6 +7,7 @@ mod gpu;
 mod kernel;
 mod library;
 mod memory;
+mod version;
 mod virtual_memory;
 
 pub use context::Device;
@@ -18,6 +19,7 @@ pub use kernel::{KernelHandle, Launch, dependent_launch};
 pub use library::{IMAGE_FAULTS, Library, NOT_FOUND};
 pub use memory::DeviceMemory;
 pub(crate) use memory::PointerTable;
+pub(crate) use version::installed_driver_major;
 pub(crate) use virtual_memory::{
     Binding, Handle, INVALID_DEVICE, Mapping, PEER_ACCESS_UNSUPPORTED, Reservation, SYSTEM_NOT_READY, Sharing,
 };

@@ -9,15 +9,17 @@ use std::time::Duration;
 use super::arguments::{Growable, optional_text, read_struct};
 use crate::cache::Options;
 use crate::error::Result;
+use crate::setting::resolve_path;
 
-/// The disk cache behind a registry, which lets one user's processes compile each kernel once between them.
+/// The disk cache behind a registry, which lets processes compile each kernel once between them.
 ///
 /// It is off unless a directory is given, here or in the environment. A fault in it never fails a call: it
 /// is counted, and reported as a warning.
 #[repr(C)]
 pub struct DevregCacheOptions {
     pub struct_size: usize,
-    /// Where to keep a folder that is private to this user, or "" for no cache. Default: DEVREG_CACHE_DIR.
+    /// Where to keep this user's folder, or "" for no cache. It may start with "~/".
+    /// Default: DEVREG_CACHE_DIR.
     pub directory: *const c_char,
     /// Names all that decides the output of the caller's compile functions besides the key, such as their
     /// build and the model. Without one, only what is compiled from source is cached.
@@ -47,7 +49,7 @@ impl DevregCacheOptions {
         let number = |number: u64| (number != 0).then_some(number);
         let directory = text(options.directory).map(|directory| Path::new(OsStr::from_bytes(directory)));
         Ok(Some(Arc::new(Options {
-            directory: directory.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.into())),
+            directory: directory.map(|path| resolve_path(path).unwrap_or_else(|_| path.into())),
             tag: text(options.tag).map(<[u8]>::to_vec),
             max_size: number(options.max_size),
             wait: number(options.wait_ms).map(Duration::from_millis),

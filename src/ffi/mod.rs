@@ -9,7 +9,12 @@ mod guard;
 mod handle;
 
 /// cbindgen:ignore
+pub(crate) mod file_hooks;
+/// cbindgen:ignore
 mod fork;
+#[cfg(not(miri))]
+/// cbindgen:ignore
+mod helper;
 
 // The header follows this order, which the blank lines keep rustfmt from sorting.
 mod status;

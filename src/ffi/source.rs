@@ -98,7 +98,8 @@ impl DevregSource {
 
 /// `CubinObjRegistry_insertCubinIfNotExists` with NVRTC as the compiler. Only `initialize` needs a GPU.
 ///
-/// NVRTC is opened on first use: the file that DEVREG_NVRTC_LIBRARY names, or else an installed 12.1 to 13.x.
+/// NVRTC is the file that DEVREG_NVRTC_LIBRARY names, or else an installed 12.1 to 13.x. Each compile runs in
+/// a child process, which has ended when the call returns; if that dies, the compile has failed.
 /// `log` may be null. Otherwise it receives all that the compiler said, also when the call fails, and is
 /// empty if nothing was compiled. Free it afterwards.
 /// Fails with `DEVREG_COMPILE_FAILED`, `DEVREG_UNAVAILABLE` or as `CubinObj_initialize`, and adds nothing.

@@ -2,13 +2,15 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::ptr;
 
 use cudarc::nvrtc::sys::{nvrtcProgram, nvrtcResult};
 use once_cell::race::OnceBox;
 
 use super::name_expression::name_expression;
-use super::nvrtc_file::NvrtcFile;
+use super::nvrtc_file::{NvrtcFile, builtins_name};
+use super::{Source, trace};
 use crate::error::{Error, Kind, Result, buffer, ensure, error};
 use crate::image::Image;
 use crate::shared_object::{SharedObject, declare_calls};
@@ -29,82 +31,27 @@ declare_calls! {
 }
 
 const OUT_OF_MEMORY: c_int = nvrtcResult::NVRTC_ERROR_OUT_OF_MEMORY as c_int;
-const OLDEST: (c_int, c_int) = (12, 1);
+pub(super) const OLDEST: (c_int, c_int) = (12, 1);
 /// From here on, NVRTC starts the driver to use its cache unless told not to, and that spoils a later fork.
 const HAS_DRIVER_CACHE: (c_int, c_int) = (12, 9);
 
 static NVRTC: OnceBox<Nvrtc> = OnceBox::new();
 
-/// Everything that the caller gives the compiler.
-#[derive(Clone)]
-pub struct Source<'a> {
-    pub name: &'a CStr,
-    pub text: &'a CStr,
-    pub arch: &'a CStr,
-    pub headers: Vec<Header<'a>>,
-    pub options: Vec<&'a CStr>,
-    /// Instances of templates, which are compiled only if asked for.
-    pub kernel_names: Vec<&'a CStr>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Header<'a> {
-    pub name: &'a CStr,
-    pub text: &'a CStr,
-}
-
-impl<'a> Source<'a> {
-    /// Of headers, of options, and of kernel names.
-    pub const MAX_COUNT: usize = 1 << 16;
-
-    /// Asks for `kernel` too, if it is a template's instance. Other names leave the cache key as it is.
-    pub fn with_kernel(&self, kernel: &'a CStr) -> Self {
-        let mut source = self.clone();
-        source.kernel_names.push(kernel);
-        source.kernel_names.retain(|name| name_expression(name).is_some());
-        source
-    }
-
-    /// Refuses what NVRTC would take, only to build for another GPU than was asked for.
-    pub fn check(&self) -> Result<()> {
-        ensure!(
-            !self.arch.is_empty(),
-            InvalidArgument,
-            "the architecture is empty; name one, such as sm_90a"
-        );
-        for option in self.options.iter().map(|option| option.to_bytes().trim_ascii()) {
-            ensure!(
-                !option.starts_with(b"-arch") && !option.starts_with(b"--gpu-architecture"),
-                InvalidArgument,
-                "the option {} competes with the source's arch; leave it out",
-                Quoted(option)
-            );
-        }
-        Ok(())
-    }
-}
-
 pub struct Nvrtc {
     calls: Calls,
     pub file: NvrtcFile,
     pub version: (c_int, c_int),
+    /// Whether a trace sees all the files that it reads.
+    pub(super) traceable: Result<()>,
 }
 
 impl Nvrtc {
-    /// The file that a compile would use now. Opens it only if the loader alone knows where it is.
-    pub fn file() -> Result<NvrtcFile> {
-        NVRTC.get().map_or_else(NvrtcFile::find, |nvrtc| Ok(nvrtc.file.clone()))
-    }
-
-    /// A failure is not remembered, so a later call may succeed.
-    pub fn open() -> Result<&'static Self> {
+    /// Loads NVRTC into this process, which keeps the first one that it opens. A failure is not remembered.
+    pub fn open(file: &NvrtcFile) -> Result<&'static Self> {
         if let Some(nvrtc) = NVRTC.get() {
             return Ok(nvrtc);
         }
-        let file = NvrtcFile::find()?;
-        let path = CString::new(file.path.as_os_str().as_bytes()).expect("a path that exists has no NUL");
-        let library =
-            SharedObject::open_file(&path).map_err(|why| error!(Unavailable, "cannot open NVRTC: {why}"))?;
+        let library = open_library(&file.path)?;
         let unfit = |fault: String| {
             let (path, (major, minor)) = (quoted_path(&file.path), OLDEST);
             error!(Unavailable, "{path} {fault}; devreg needs NVRTC {major}.{minor} or later")
@@ -116,7 +63,11 @@ impl Nvrtc {
         if version < OLDEST {
             return Err(unfit(format!("is version {}.{}", version.0, version.1)));
         }
-        Ok(NVRTC.get_or_init(|| Box::new(Self { calls, file, version })))
+        // NVRTC opens this by its name alone, and some wheels give the loader no way to find it.
+        file.sibling(&builtins_name(version)).map(|builtins| open_library(&builtins)).transpose()?;
+        let (file, traceable) =
+            (NvrtcFile::at(&file.found_at)?, trace::install(calls.nvrtcVersion as *const c_void));
+        Ok(NVRTC.get_or_init(|| Box::new(Self { calls, file, version, traceable })))
     }
 
     /// Gives the cubin. `log` receives all that the compiler said, whether or not it succeeded.
@@ -158,6 +109,11 @@ impl Nvrtc {
         );
         Ok(cubin)
     }
+}
+
+fn open_library(path: &Path) -> Result<SharedObject> {
+    let path = CString::new(path.as_os_str().as_bytes()).expect("a path that exists has no NUL");
+    SharedObject::open_file(&path).map_err(|why| error!(Unavailable, "cannot open NVRTC: {why}"))
 }
 
 /// Warnings may come first.

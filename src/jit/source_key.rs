@@ -1,27 +1,52 @@
-//! What a compiled source is filed under in the cache.
+//! What a compiled source is filed under in the cache. Its manifest adds the files that the compile read.
 
 use std::os::unix::ffi::OsStrExt;
 
-use super::{Nvrtc, Source, includes};
+use super::directives::{check_timeless, find_any};
+use super::manifest::Checker;
+use super::source::{CompileOption, path};
+use super::{NvrtcFile, Source};
 use crate::cache::{CacheKey, Fields};
-use crate::error::Result;
+use crate::error::{Result, ensure};
+use crate::text::{Quoted, quoted_path};
 
-/// Fails if something that decides the output cannot be known beforehand.
-pub fn source_key(source: &Source<'_>) -> Result<CacheKey<'static>> {
-    let nvrtc = Nvrtc::file()?;
-    let mut fields = Fields::new("nvrtc");
-    fields
-        .add(nvrtc.path.as_os_str().as_bytes())
-        .number(nvrtc.size)
-        .add(&nvrtc.modified_nanoseconds.to_le_bytes());
-    fields.list([source.name, source.text, source.arch].into_iter());
-    fields.list(source.options.iter().copied());
-    fields.list(source.headers.iter().map(|header| header.name));
-    fields.list(source.headers.iter().map(|header| header.text));
-    if !source.kernel_names.is_empty() {
-        fields.list(source.kernel_names.iter().copied());
+/// Parts of options that write files, or that read further options from one.
+const UNCACHEABLE_OPTIONS: [&str; 6] =
+    ["-pch", "-options-file", "-optf", "-apply-controls", "-time=", "-time-trace"];
+
+/// Fails if the source is known not to be cacheable.
+pub fn source_key<'a>(nvrtc: &'a NvrtcFile, source: &Source<'a>) -> Result<CacheKey<'a>> {
+    let mut fields = Fields::new("source");
+    fields.add(&nvrtc.fingerprint()?).add(source.arch.to_bytes()).list(source.kernel_names.iter().copied());
+    fields.number(source.headers.len() as u64);
+    for file in source.texts() {
+        let (name, text) = (file.name.to_bytes(), file.text.to_bytes());
+        check_timeless(text).map_err(|error| error.about(quoted_path(path(name))))?;
+        fields.add(name).add(text);
     }
-    includes::add_files(source, &mut fields)?;
-    let label = [source.name.to_bytes(), source.arch.to_bytes()].join(&b' ');
-    Ok(CacheKey::of_fields(&fields, label))
+    for option in source.parsed_options() {
+        match option {
+            // Where the folder lies does not count, only what is found in it.
+            CompileOption::IncludeFolder(_) => fields.add(b"-I"),
+            CompileOption::PreInclude(file) => fields.add(b"-include").add(file.as_os_str().as_bytes()),
+            CompileOption::Debug(text) | CompileOption::PassedOn(text) | CompileOption::Other(text) => {
+                check_option(text)?;
+                fields.add(b"other").add(text)
+            }
+        };
+    }
+    let checker = Checker::new(nvrtc, source);
+    Ok(CacheKey::of_manifest(fields, source.label(), &checker.place(), move |manifest| {
+        checker.holds(manifest)
+    }))
+}
+
+fn check_option(option: &[u8]) -> Result<()> {
+    ensure!(
+        option.starts_with(b"-D") || find_any(option, &UNCACHEABLE_OPTIONS).is_none(),
+        Unavailable,
+        "the option {} uses files that devreg cannot follow",
+        Quoted(option)
+    );
+    check_timeless(option).map_err(|error| error.about("an option"))
 }

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use devreg::cache::Folder;
 use devreg::cache::entry::Entry;
+use devreg::cache::{Folder, Trust};
 
 use crate::support::{Scratch, cubin};
 
@@ -13,7 +13,7 @@ const FOREIGN: [&str; 3] = ["0123.entry", "lock", "notes.tmp"];
 /// A cache in `dir` with the entries "tag 0" to "tag 2", the last being the oldest, among other files.
 fn filled() -> (Scratch, Folder) {
     let scratch = Scratch::new();
-    let folder = Folder::within(&scratch.path("dir"));
+    let folder = Folder::within(&scratch.path("dir"), Trust::User);
     for number in 0..3 {
         let label = format!("tag {number}\x1b");
         folder
@@ -77,7 +77,7 @@ fn an_absent_cache_is_empty_and_an_unnamed_one_is_bad_usage() {
         .prints(&["0 entries", "0 files"]);
     assert!(scratch.names("").is_empty());
     scratch.run("devreg cache clear").complains(2, &["DEVREG_CACHE_DIR"]);
-    scratch.run("devreg cache prune --dir absent --max-size 1.5G").complains(2, &["whole number"]);
+    scratch.run("devreg cache prune --dir absent --max-size 1,5G").complains(2, &["give a number"]);
 }
 
 #[test]
@@ -99,5 +99,5 @@ fn doctor_describes_the_cache_and_its_faults() {
     doctor("DEVREG_CACHE_DIR=dir DEVREG_CACHE_TAG=v1").prints(&["cache tag  \"v1\""]);
     doctor("DEVREG_CACHE_DIR=dir DEVREG_CACHE_MAX_SIZE=lots").prints(&["unusable", "\"lots\""]);
     doctor("DEVREG_CACHE_DIR=/proc/absent").prints(&["nothing can be stored"]);
-    doctor("chmod 755 dir/*/; DEVREG_CACHE_DIR=dir").prints(&["unusable", "open to other users"]);
+    doctor("chmod 775 dir/*/; DEVREG_CACHE_DIR=dir").prints(&["unusable", "open to other users"]);
 }

@@ -28,8 +28,8 @@ enum Action {
     List,
     /// Remove damaged entries, and the least recently used until the rest fit
     Prune {
-        /// Such as 500M or 2G [default: DEVREG_CACHE_MAX_SIZE, or 1G]
-        #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size(text).ok_or("give a whole number, with K, M, G or T if you like"))]
+        /// Such as 500M or 1.5G [default: DEVREG_CACHE_MAX_SIZE, or 1G]
+        #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size(text).ok_or("give a number, with K, M, G or T if you like"))]
         max_size: Option<u64>,
     },
     /// Remove every entry
@@ -43,7 +43,8 @@ impl Cache {
     pub fn run(self, out: &mut impl Write) -> Result {
         let mut options = Options { directory: self.dir, ..Options::default() };
         let unset = || Failure::Usage("no cache is set up; give --dir, or set DEVREG_CACHE_DIR".into());
-        let folder = options.folder().ok_or_else(unset)?;
+        let folder =
+            options.folder().map_err(|error| Failure::Usage(error.to_string()))?.ok_or_else(unset)?;
         let removed = match self.action {
             Action::List => return list(&folder, out),
             Action::Clear => folder.clear()?,

@@ -6,7 +6,7 @@ use std::io::Write;
 use devreg::cache::{Folder, Options};
 use devreg::cuda::Driver;
 use devreg::error;
-use devreg::jit::{Nvrtc, Source};
+use devreg::jit::{self, Nvrtc, Source};
 use devreg::text::{Quoted, quoted_path};
 
 use crate::failure::Result;
@@ -87,8 +87,10 @@ fn driver(report: &mut Report<impl Write>) -> Result<Option<(i32, i32)>> {
 }
 
 fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
-    let nvrtc = match Nvrtc::open() {
-        Ok(nvrtc) => nvrtc,
+    let arch = c"sm_90";
+    let (nvrtc, choice) = match jit::choose(arch).and_then(|choice| Ok((Nvrtc::open(&choice.file)?, choice)))
+    {
+        Ok(found) => found,
         Err(error) => {
             report.line("NVRTC", "not found; only compiling from source needs it")?;
             report.advice(error)?;
@@ -97,16 +99,19 @@ fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
     };
     let (major, minor) = nvrtc.version;
     report.line("NVRTC", format_args!("{}, version {major}.{minor}", quoted_path(&nvrtc.file.path)))?;
+    report.line("", choice.place)?;
+    for (other, reason) in &choice.passed_over {
+        report.line("", format_args!("not {}: {reason}", quoted_path(other)))?;
+    }
+    match jit::is_in_process() {
+        Ok(false) => {}
+        Ok(true) => {
+            report.advice("unset DEVREG_COMPILE_IN_PROCESS, so that NVRTC cannot disturb the host")?
+        }
+        Err(error) => report.advice(error)?,
+    }
     // It needs a second file, which it opens only now.
-    let text = c"__global__ void probe() {}";
-    let probe = Source {
-        name: c"probe.cu",
-        text,
-        arch: c"sm_90",
-        headers: Vec::new(),
-        options: Vec::new(),
-        kernel_names: Vec::new(),
-    };
+    let probe = Source { name: c"probe.cu", text: c"__global__ void probe() {}", arch, ..Source::default() };
     if let Err(error) = nvrtc.compile(&probe, &mut Vec::new()) {
         report.advice(format_args!("{error}; keep its libnvrtc-builtins.so beside it"))?;
     }
@@ -118,9 +123,16 @@ fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
 
 fn cache(report: &mut Report<impl Write>) -> Result {
     let options = Options::default();
-    let Some(folder) = options.folder() else {
-        report.line("cache", "off")?;
-        return report.advice("set DEVREG_CACHE_DIR to compile each kernel once per machine");
+    let folder = match options.folder() {
+        Ok(Some(folder)) => folder,
+        Ok(None) => {
+            report.line("cache", "off")?;
+            return report.advice("set DEVREG_CACHE_DIR to compile each kernel once per machine");
+        }
+        Err(error) => {
+            report.line("cache", "unusable")?;
+            return report.advice(error);
+        }
     };
     match cache_usage(&folder, &options) {
         Ok(usage) => report.line("cache", format_args!("{}, {usage}", quoted_path(folder.path())))?,
@@ -138,11 +150,16 @@ fn cache(report: &mut Report<impl Write>) -> Result {
             why.kind()
         ))?;
     }
+    for layer in folder.layers() {
+        let entries = layer.entries().map(|entries| count(entries.len(), "entry", "entries").to_string());
+        let state = entries.unwrap_or_else(|error| format!("unusable: {error}"));
+        report.line("read-only", format_args!("{}, {state}", quoted_path(layer.path())))?;
+    }
     match options.tag() {
         Some(tag) => report.line("cache tag", Quoted(&tag)),
         None => {
-            report.line("cache tag", "not set, so what a host's own compiler makes is not cached")?;
-            report.advice("set DEVREG_CACHE_TAG to a name for the host's build and model")
+            report.line("cache tag", "not set, so only what devreg compiles is cached")?;
+            report.advice("for a host with a compiler of its own, set DEVREG_CACHE_TAG to a name for its build and model")
         }
     }
 }

@@ -1,79 +1,64 @@
-//! What NVRTC may read from disk for a source. It cannot be asked, so this reads the directives.
+//! What release 0.1.0 filed a source under, so that its entries are still served. Nothing is stored so now.
 //!
-//! Conditions and comments are ignored, and every place where a name could be found is tried. A file too
-//! many costs a needless compile when it changes; a file too few would serve a stale kernel.
+//! That key has NVRTC's path and time, and every file that a directive could reach in any branch of an `#if`.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::Source;
-use crate::cache::Fields;
+use super::directives::{check_timeless, find_any, join_continued_lines};
+use super::file_state::MAX_BYTES;
+use super::source::{CompileOption, path};
+use super::{NvrtcFile, Source};
+use crate::cache::{CacheKey, Fields};
 use crate::error::{Result, ensure, error};
 use crate::text::{Quoted, quoted_path};
 
-/// All files together. The headers of a whole CUDA toolkit are a quarter of this.
-const MAX_BYTES: u64 = 256 << 20;
-/// Parts of options that read or write files of other kinds.
-const OPAQUE_OPTIONS: [&str; 6] =
-    ["-pch", "-options-file", "-optf", "-apply-controls", "-time=", "-time-trace"];
-/// Options that put the working directory into the cubin.
-const DEBUG_OPTIONS: [&str; 4] = ["-G", "--device-debug", "-lineinfo", "--generate-line-info"];
-const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
-
-fn path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
+/// `None` if that release did not cache the source, or could have kept a stale kernel for it.
+pub fn former_key(nvrtc: &NvrtcFile, source: &Source<'_>) -> Option<CacheKey<'static>> {
+    let status = nvrtc.path.metadata().ok().filter(|_| source.kernel_names.is_empty())?;
+    let modified = i128::from(status.mtime()) * 1_000_000_000 + i128::from(status.mtime_nsec());
+    let mut fields = Fields::new("nvrtc");
+    fields.add(nvrtc.path.as_os_str().as_bytes()).number(status.len()).add(&modified.to_le_bytes());
+    fields.list([source.name, source.text, source.arch].into_iter());
+    fields.list(source.options.iter().copied());
+    fields.list(source.headers.iter().map(|header| header.name));
+    fields.list(source.headers.iter().map(|header| header.text));
+    add_files(source, &mut fields).ok()?;
+    Some(CacheKey::of_fields(&fields, source.label()))
 }
 
 fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
-fn find_any<'a>(text: &[u8], words: &[&'a str]) -> Option<&'a str> {
-    words.iter().copied().find(|word| memmem::find(text, word.as_bytes()).is_some())
-}
-
 /// Adds the name and contents of every file that the compile might read.
-pub(super) fn add_files(source: &Source<'_>, fields: &mut Fields) -> Result<()> {
+fn add_files(source: &Source<'_>, fields: &mut Fields) -> Result<()> {
     let mut search = Search { folders: vec![Path::new("")], ..Search::default() };
     let mut forced = Vec::new();
-    let mut options = source.options.iter().map(|option| option.to_bytes().trim_ascii());
-    while let Some(option) = options.next() {
-        let mut value = |names: [&str; 2]| {
-            let rest = names.iter().find_map(|name| option.strip_prefix(name.as_bytes()))?;
-            if rest.is_empty() {
-                options.next()
-            } else {
-                Some(rest.strip_prefix(b"=").unwrap_or(rest).trim_ascii())
+    for option in source.parsed_options() {
+        match option {
+            CompileOption::IncludeFolder(folder) => search.folders.push(folder),
+            CompileOption::PreInclude(file) => forced.push(file),
+            CompileOption::Debug(_) => {
+                fields.add(std::env::current_dir().unwrap_or_default().as_os_str().as_bytes());
             }
-        };
-        if let Some(folder) = value(["-I", "--include-path"]) {
-            search.folders.push(path(folder));
-        } else if let Some(name) = value(["-include", "--pre-include"]) {
-            forced.push(name);
-        } else if DEBUG_OPTIONS.iter().any(|debug| debug.as_bytes() == option) {
-            fields.add(std::env::current_dir().unwrap_or_default().as_os_str().as_bytes());
-        } else {
-            let opaque = !option.starts_with(b"-D") && find_any(option, &OPAQUE_OPTIONS).is_some();
-            ensure!(
-                !opaque,
+            CompileOption::PassedOn(option) => ensure!(
+                find_any(option, &["-I", "include", "@"]).is_none(),
                 Unavailable,
-                "the option {} uses files that devreg cannot follow",
-                Quoted(option)
-            );
-            check_timeless(option).map_err(|error| error.about("an option"))?;
+                "an option names files that the key leaves out"
+            ),
+            CompileOption::Other(_) => {}
         }
     }
 
-    let name = path(source.name.to_bytes());
-    forced.into_iter().for_each(|forced| search.look_for(path(forced), folder_of(name)));
-    search.scan(name, source.text.to_bytes())?;
-    for header in &source.headers {
-        search.scan(path(header.name.to_bytes()), header.text.to_bytes())?;
+    forced.into_iter().for_each(|forced| search.look_for(forced, folder_of(path(source.name.to_bytes()))));
+    for file in source.texts() {
+        search.scan(path(file.name.to_bytes()), file.text.to_bytes())?;
     }
     let mut budget = MAX_BYTES;
     while let Some(file) = search.unread.pop() {
@@ -125,25 +110,6 @@ impl Search<'_> {
             }
         }
     }
-}
-
-fn check_timeless(text: &[u8]) -> Result<()> {
-    find_any(text, &CLOCK_MACROS).map_or(Ok(()), |name| Err(error!(Unavailable, "it mentions {name}")))
-}
-
-fn join_continued_lines(text: &[u8]) -> Vec<u8> {
-    let mut joined = Vec::with_capacity(text.len());
-    let mut start = 0;
-    for end in memchr::memchr_iter(b'\n', text) {
-        if let Some(kept) = text[start..end].trim_ascii_end().strip_suffix(b"\\") {
-            joined.extend_from_slice(kept);
-            start = end + 1;
-        } else {
-            joined.extend_from_slice(&text[std::mem::replace(&mut start, end + 1)..=end]);
-        }
-    }
-    joined.extend_from_slice(&text[start..]);
-    joined
 }
 
 /// Skips spaces and block comments, but not the end of a line.
