@@ -25,6 +25,15 @@ target_link_libraries(${SHARED_TARGET} PUBLIC
   "-Wl,--push-state,--as-needed \"${CMAKE_CURRENT_BINARY_DIR}/libdevreg.so.0\" -Wl,--pop-state")
 """
 
+# Later versions build the wrapper around NVRTC from source. With devreg's nvrtc.h in front of NVIDIA's, its
+# kernels are cached by their source and options, which tell apart what the host's key does not.
+NVRTC = """\
+if(TARGET nvrtc_wrapper_src)
+  target_include_directories(nvrtc_wrapper_src BEFORE PRIVATE
+    "${devreg_include}/devreg/compat/trtllm/nvrtc" "${devreg_include}")
+endif()
+"""
+
 COPY = 'copy(build_dir / "tensorrt_llm/libdevreg.so.0", lib_dir / "libdevreg.so.0")\n'
 
 
@@ -52,7 +61,7 @@ TRTLLM = Host(
     ),
     build_edits=(
         BuildEdit(CMAKE, Place.BEFORE, "add_subdirectory(common)", HEADERS),
-        BuildEdit(CMAKE, Place.END, "add_library(${SHARED_TARGET} SHARED", LINK),
+        BuildEdit(CMAKE, Place.END, "add_library(${SHARED_TARGET} SHARED", LINK + NVRTC),
         BuildEdit("scripts/build_wheel.py", Place.AFTER, "lib_dir.mkdir(", COPY),
         BuildEdit("setup.py", Place.AFTER, "'libs/libtensorrt_llm.so',", "'libs/libdevreg.so.0',\n"),
     ),
