@@ -9,7 +9,7 @@ target_link_libraries(hardware_tests PUBLIC devreg::devreg GTest::gtest test_ran
 
 # Linked to the double only for its name: with no run path, it gets whichever libcuda.so.1 is loaded.
 add_library(shared_gpu MODULE shared_gpu.cpp)
-target_link_libraries(shared_gpu PRIVATE -Wl,--no-as-needed cuda_double ${CMAKE_DL_LIBS})
+target_link_libraries(shared_gpu PRIVATE -Wl,--no-as-needed cuda_double -Wl,--as-needed ${CMAKE_DL_LIBS})
 set_target_properties(shared_gpu PROPERTIES SKIP_BUILD_RPATH ON)
 add_dependencies(hardware_tests shared_gpu)
 target_compile_definitions(hardware_tests PRIVATE DEVREG_SHARED_GPU="$<TARGET_FILE:shared_gpu>")

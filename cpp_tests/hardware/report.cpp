@@ -21,12 +21,14 @@ void print_machine(std::ostream& out) {
   const Machine& found = machine();
   utsname system{};
   uname(&system);
+  const int version = found.driver_version;
+  const std::string cuda =
+      version ? "CUDA " + std::to_string(version / 1000) + '.' + std::to_string(version % 1000 / 10) : "none";
   std::string module = "no NVIDIA kernel module found";
   std::getline(std::ifstream("/proc/driver/nvidia/version"), module);
   out << "devreg:      " << DEVREG_VERSION / 1000000 << '.' << DEVREG_VERSION / 1000 % 1000 << '.'
       << DEVREG_VERSION % 1000 << " on Linux " << system.release << ' ' << system.machine << '\n'
-      << "driver:      CUDA " << found.driver_version / 1000 << '.' << found.driver_version % 1000 / 10
-      << "; " << module << '\n';
+      << "driver:      " << cuda << "; " << module << '\n';
   if (!found.gpus) {
     out << "GPUs:        none: " << found.no_gpu_reason << '\n';
     return;

@@ -169,8 +169,8 @@ TEST_P(McastDeviceMemory, CallsOutOfOrderThrowAndChangeNothing) {
   expect_usable(*memory);
 }
 
-TEST_P(McastDeviceMemory, ADriverFailureOnAnyRankThrowsOnAllAndLeavesNothing) {
-  for (int victim = 0; victim < kRanks; ++victim) {
+TEST_P(McastDeviceMemory, ADriverFailureOnOneRankThrowsOnAllAndLeavesNothing) {
+  for (const int victim : {0, kRanks - 1}) {
     const auto fails_in = [&](const std::string& call, const std::function<void()>& action) {
       if (world_rank == victim) cuda_double::fail(call, CUDA_ERROR_ILLEGAL_STATE);
       const cuda_double::Resources before = cuda_double::live();

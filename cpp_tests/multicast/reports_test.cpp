@@ -68,6 +68,7 @@ TEST(Reported, FiveHundredRoundsFitInFourMulticastObjects) {
 // https://github.com/NVIDIA/TensorRT-LLM/pull/11979
 TEST(Reported, AHundredFailedExchangesLeaveNoMemoryOrDescriptor) {
   on_ranks(3, [](const Rank& self) {
+    cuda_double::reset(with_small_pages(one_host(self)));
     rlimit usual{};
     getrlimit(RLIMIT_NOFILE, &usual);
     const rlimit none{0, usual.rlim_max};
