@@ -1,6 +1,6 @@
 //! Reading images and finding names in them. `cpp_tests/images` compares the reading with NVIDIA's tools.
 
-use devreg::image::{Image, Matching, Names};
+use devreg::image::{Image, Matching, Names, source_name};
 
 fn sample(name: &str) -> Vec<u8> {
     std::fs::read(format!("cpp_tests/support/samples/{name}")).unwrap()
@@ -90,12 +90,28 @@ fn another_kernel_is_never_taken_for_the_one_named() {
     assert!(error.message().ends_with(r#""fill(float*)", "fill(int*)""#), "{error}");
 }
 
+fn nested_instance(depth: usize) -> String {
+    format!("_ZN7cutlass6KernelI{}i{}EEvv", "N4cute4WrapI".repeat(depth), "EE".repeat(depth))
+}
+
 #[test]
-fn an_instance_too_deep_to_demangle_is_still_found_by_its_template() {
-    let symbol = format!("_ZN7cutlass6KernelI{}i{}EEvv", "4WrapI".repeat(2000), "E".repeat(2000));
-    assert!(finds(&symbol, "cutlass::Kernel<Gemm>", Matching::ByElimination));
-    assert!(!finds(&symbol, "cutlass::Kernel<Gemm>", Matching::Exact));
-    assert!(!finds(&symbol, &"<".repeat(5000), Matching::ByElimination));
+fn an_instance_as_deep_as_cutlass_makes_them_is_found_by_its_whole_name() {
+    let name = format!("cutlass::Kernel<{}int{}>", "cute::Wrap<".repeat(24), ">".repeat(24));
+    assert!(finds(&nested_instance(24), &name, Matching::Exact));
+    assert!(!finds(&nested_instance(23), &name, Matching::Exact));
+}
+
+#[test]
+fn an_instance_too_deep_to_demangle_is_found_by_its_template_on_a_small_stack() {
+    let search = || {
+        for symbol in [nested_instance(2000), format!("_ZN7cutlass6KernelI{}iEEvv", "P".repeat(2000))] {
+            assert!(finds(&symbol, "cutlass::Kernel<Gemm>", Matching::ByElimination));
+            assert!(!finds(&symbol, "cutlass::Kernel<Gemm>", Matching::Exact));
+            assert!(!finds(&symbol, &"<".repeat(5000), Matching::ByElimination));
+            assert_eq!(source_name(symbol.as_bytes()), symbol.as_bytes());
+        }
+    };
+    std::thread::Builder::new().stack_size(32 << 10).spawn(search).unwrap().join().unwrap();
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 
 use super::program::Program;
 use super::symbols::GlobalName;
-use crate::cuda::{Device, PrimaryContext};
+use crate::cuda::{Device, PrimaryContext, RelaxedCapture};
 use crate::error::{Kind, Result, error};
 use crate::image::{Image, Matching, Member};
 use crate::text::Quoted;
@@ -54,6 +54,7 @@ impl<'a> GlobalReader<'a> {
 
     fn ask_driver(&mut self, name: &CStr, value: &mut [u8]) -> Result<()> {
         let (program, driver) = (self.program, self.program.driver());
+        let _relaxed = RelaxedCapture::begin(driver)?;
         if self.borrowed.is_none() && driver.current_device()?.is_none() {
             let device = self.device.map_or_else(|| driver.device(0), Ok)?;
             self.borrowed = Some(PrimaryContext::retain(driver, device)?);

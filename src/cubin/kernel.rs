@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::program::Program;
 use super::shared_memory::{OptIn, shortage};
-use crate::cuda::{KernelHandle, Launch};
+use crate::cuda::{IMAGE_FAULTS, INVALID_VALUE, KernelHandle, Launch};
 use crate::error::{Error, Kind, Result, error};
 use crate::image::Matching;
 use crate::sync::Published;
@@ -83,7 +83,9 @@ impl Kernel {
         if error.kind() != Kind::Driver {
             return error;
         }
-        let target = launch.target(self.handle.driver()).ok().flatten();
+        // After other errors, such as a bad stream or a device's fault, the driver is asked nothing more.
+        let depends_on_gpu = error.code() == INVALID_VALUE || IMAGE_FAULTS.contains(&error.code());
+        let target = depends_on_gpu.then(|| launch.target(self.handle.driver()).ok().flatten()).flatten();
         let error = match target.and_then(|device| shortage(&self.handle, device, shared_memory)) {
             Some(shortage) => error!(Driver, "{error}; {shortage}").with_code(error.code()),
             None => self.program.explain(error, target),

@@ -3,13 +3,11 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use crate::cuda::{Device, IMAGE_FAULTS, KernelHandle, Launch};
+use crate::cuda::{Device, IMAGE_FAULTS, INVALID_VALUE, KernelHandle, Launch};
 use crate::error::{Error, Result, error};
 
 /// What a block gets without asking, static and dynamic together.
 const WITHOUT_OPT_IN: u32 = 48 << 10;
-/// `CUDA_ERROR_INVALID_VALUE`, which the driver gives for a launch with too much.
-const TOO_MUCH: i32 = 1;
 
 /// A GPU is asked once, for all that it has. Its limit then never changes, so launches of different sizes
 /// need no lock between them. The limit reserves nothing: each launch takes only what it states.
@@ -101,6 +99,6 @@ pub(super) fn shortage(kernel: &KernelHandle, device: Device, dynamic: u32) -> O
              and the limit for both is {limit}",
             device.0
         )
-        .with_code(TOO_MUCH)
+        .with_code(INVALID_VALUE)
     })
 }

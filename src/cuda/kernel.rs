@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{
     CUfunction_attribute, CUkernel, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchAttributeValue,
-    CUlaunchConfig, CUstream,
+    CUlaunchConfig, CUresult, CUstream,
 };
 
 use super::context::RelaxedCapture;
 use super::{Device, Driver, Library};
 use crate::error::Result;
+
+/// The driver's code for, among much else, a launch with too much shared memory.
+pub const INVALID_VALUE: c_int = CUresult::CUDA_ERROR_INVALID_VALUE as c_int;
 
 pub struct KernelHandle {
     pub(super) _library: Arc<Library>,

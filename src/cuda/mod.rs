@@ -11,11 +11,11 @@ mod version;
 mod virtual_memory;
 
 pub use context::Device;
-pub(crate) use context::PrimaryContext;
+pub(crate) use context::{PrimaryContext, RelaxedCapture};
 pub use description::Description;
 pub use driver::Driver;
 pub(crate) use gpu::Gpu;
-pub use kernel::{KernelHandle, Launch, dependent_launch};
+pub use kernel::{INVALID_VALUE, KernelHandle, Launch, dependent_launch};
 pub use library::{IMAGE_FAULTS, Library, NOT_FOUND};
 pub use memory::DeviceMemory;
 pub(crate) use memory::PointerTable;

@@ -3,7 +3,7 @@
 
 use std::fmt::{self, Display};
 
-use cpp_demangle::{DemangleOptions, Symbol};
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use once_cell::race::OnceBox;
 
 use super::spelling::Spelling;
@@ -12,6 +12,11 @@ use crate::text::Quoted;
 
 /// A mangled name can refer back to its own parts, and so stand for a far longer one.
 const LONGEST_NAME: usize = 1 << 16;
+/// The demangler's levels of recursion. A template within a template takes about 8.
+const MAX_DEPTH: u32 = 400;
+/// A level takes up to 5 KiB, or 20 KiB unoptimised, and a host's thread may have only 64 KiB. So names are
+/// read on a stack of their own, of which only the part that is used takes memory.
+const STACK_SIZE: usize = MAX_DEPTH as usize * if cfg!(debug_assertions) { 40 << 10 } else { 10 << 10 };
 /// How many names a message lists.
 const LISTED: usize = 6;
 
@@ -47,6 +52,13 @@ impl Names {
         if let Some(entry) = self.entries.iter().find(|entry| *entry.symbol == *name) {
             return Ok(Some(&entry.symbol));
         }
+        if name.is_empty() {
+            return Ok(None);
+        }
+        stacker::grow(STACK_SIZE, || self.find_by_spelling(name, matching))
+    }
+
+    fn find_by_spelling(&self, name: &[u8], matching: Matching) -> Result<Option<&[u8]>> {
         let noun = self.noun;
         let size = name.len();
         ensure!(
@@ -114,7 +126,7 @@ impl Entry {
 /// Such as `ops::scale<float, 4>(float*)`, or the symbol itself if it is not mangled.
 pub fn source_name(symbol: &[u8]) -> Vec<u8> {
     let symbol = without_file_prefix(symbol);
-    demangle(symbol).map_or_else(|| symbol.to_vec(), String::into_bytes)
+    stacker::grow(STACK_SIZE, || demangle(symbol)).map_or_else(|| symbol.to_vec(), String::into_bytes)
 }
 
 /// With `-rdc`, the compiler puts a counted name of the file before each static symbol.
@@ -131,6 +143,7 @@ fn leading_number(text: &[u8]) -> Option<(usize, &[u8])> {
     Some((str::from_utf8(digits).ok()?.parse().ok()?, rest))
 }
 
+/// Needs [`STACK_SIZE`].
 fn demangle(symbol: &[u8]) -> Option<String> {
     struct Limited(String);
     impl fmt::Write for Limited {
@@ -140,9 +153,14 @@ fn demangle(symbol: &[u8]) -> Option<String> {
         }
     }
     // The demangler would also take a bare type, and turn a kernel called `f` into `float`.
-    let parsed = symbol.starts_with(b"_Z").then(|| Symbol::new(symbol))?.ok()?;
+    let parsed = symbol
+        .starts_with(b"_Z")
+        .then(|| Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(MAX_DEPTH)))?
+        .ok()?;
     let mut name = Limited(String::new());
-    parsed.structured_demangle(&mut name, &DemangleOptions::new().no_return_type()).ok()?;
+    parsed
+        .structured_demangle(&mut name, &DemangleOptions::new().no_return_type().recursion_limit(MAX_DEPTH))
+        .ok()?;
     Some(name.0)
 }
 

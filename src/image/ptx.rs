@@ -18,19 +18,22 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
         [0, 1..0x80, ..] => recode(utf16(bytes, u16::from_be_bytes))?,
         _ if bytes.starts_with(UTF8_MARK) => recode(bytes[UTF8_MARK.len()..].iter().copied())?,
         _ if memchr::memchr_iter(b'\r', bytes).any(is_bare_cr) => recode(bytes.iter().copied())?,
-        _ => Cow::Borrowed(bytes),
+        _ => Some(Cow::Borrowed(bytes)),
     };
-    let is_ptx = Tokens(&text).next() == Some(b".version");
-    Ok(is_ptx.then_some(text))
+    Ok(text.filter(|text| Tokens(text).next() == Some(b".version")))
 }
 
 /// PTX is ASCII, so anything else can only be in a comment or a file's name, where `?` does as well.
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> impl ExactSizeIterator<Item = u8> {
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> impl ExactSizeIterator<Item = u8> + Clone {
     let (units, _) = bytes.as_chunks();
     units.iter().map(move |&pair| u8::try_from(unit(pair)).ok().filter(u8::is_ascii).unwrap_or(b'?'))
 }
 
-fn recode(text: impl ExactSizeIterator<Item = u8>) -> Result<Cow<'static, [u8]>> {
+/// `None`, and no copy, unless the text starts with a comment or a directive.
+fn recode(text: impl ExactSizeIterator<Item = u8> + Clone) -> Result<Option<Cow<'static, [u8]>>> {
+    if !matches!(text.clone().find(|byte| !byte.is_ascii_whitespace()), Some(b'/' | b'.')) {
+        return Ok(None);
+    }
     let (mut plain, mut previous) = (buffer(text.len() + 1)?, 0);
     for byte in text {
         match (std::mem::replace(&mut previous, byte), byte) {
@@ -40,7 +43,7 @@ fn recode(text: impl ExactSizeIterator<Item = u8>) -> Result<Cow<'static, [u8]>>
         }
     }
     plain.push(0);
-    Ok(Cow::Owned(plain))
+    Ok(Some(Cow::Owned(plain)))
 }
 
 /// Fails if the text was cut short.

@@ -4,8 +4,8 @@ use std::vec::IntoIter;
 
 use super::ptx::integer;
 
-/// Brackets within brackets. The demangler gives up before this.
-const MAX_DEPTH: usize = 48;
+/// Brackets within brackets. The demangler gives up at about this depth too.
+const MAX_DEPTH: usize = 64;
 const INTEGER_WORDS: [&str; 6] = ["signed", "unsigned", "char", "short", "long", "int"];
 const OTHER_BUILT_IN_WORDS: [&str; 8] = ["void", "bool", "float", "double", "const", "volatile", "*", "&"];
 /// Words that change no type.

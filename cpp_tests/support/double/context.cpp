@@ -226,6 +226,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 
 CUresult cuCtxPushCurrent(CUcontext context) {
   return call(__func__, [&] {
+    require(context, "P5: a null context is pushed");
     push_context(context);
     ++driver().pushed_contexts;
   });

@@ -7,14 +7,9 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cstdio>
 #include <string>
-#include <type_traits>
-#if __cplusplus >= 202002L && __has_include(<source_location>)
-#include <source_location>
-#endif
 
-#include <devreg/compat/per_library.hpp>
+#include <devreg/compat/trtllm_errors.hpp>
 #include <devreg/cubin.hpp>
 
 #include "tensorrt_llm/common/cudaDriverWrapper.h"
@@ -22,9 +17,6 @@
 #include "tensorrt_llm/common/tllmException.h"
 #if __has_include("tensorrt_llm/common/config.h")
 #include "tensorrt_llm/common/config.h"
-#endif
-#if __has_include("tensorrt_llm/common/logger.h")
-#include "tensorrt_llm/common/logger.h"
 #endif
 #if __has_include("tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h")
 #include "tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h"
@@ -50,43 +42,9 @@ enum class XQAKernelType : int32_t;
 namespace jit {
 namespace devreg_detail {
 
-// Not through TLLM_THROW: its format syntax differs between versions, and a message is not a format.
-template <class Exception = common::TllmException>
-[[noreturn]] void raise(char const* message) {
-#ifdef __cpp_lib_source_location
-  if constexpr (std::is_constructible_v<Exception, std::source_location, char const*>) {
-    throw Exception(std::source_location::current(), message);
-  } else
-#endif
-  {
-    throw Exception(__FILE__, __LINE__, message);
-  }
-}
-
-// Calls devreg, and throws as the host does.
-template <class Call>
-auto translated(Call call) {
-  try {
-    return call();
-  } catch (::devreg::Error const& error) {
-    raise(error.what());
-  }
-}
-
-struct DEVREG_PER_LIBRARY Log {
-  static char const* name() { return "TensorRT-LLM"; }
-
-  static void warn(char const* message) {
-#ifdef TLLM_LOG_WARNING
-    TLLM_LOG_WARNING("[devreg] %s", message);
-#else
-    std::fprintf(stderr, "devreg: %s\n", message);
-#endif
-  }
-};
-
-// Sends devreg's warnings to the host's log from now on.
-DEVREG_PER_LIBRARY inline void logWarnings() { ::devreg::compat::HostLogger<Log>::start(); }
+using ::devreg::compat::trtllm::logWarnings;
+using ::devreg::compat::trtllm::raise;
+using ::devreg::compat::trtllm::translated;
 
 // Versions without PDL lack the host's function. Where it exists, it beats this template.
 namespace pdl {
