@@ -35,7 +35,7 @@
 #include <stdint.h>
 
 // The version of this header, as `devreg_version` encodes it.
-#define DEVREG_VERSION (0 * 1000000 + 1 * 1000 + 0)
+#define DEVREG_VERSION (0 * 1000000 + 2 * 1000 + 0)
 
 // The size of each rank's signal pad, in bytes.
 #define DEVREG_SIGNAL_PAD_SIZE 2048

@@ -45,7 +45,7 @@ void break_the_driver() {
 
 class World {
  public:
-  void run_round(int round, bool with_nvrtc) {
+  void run_round(int round) {
     cuda_double::emulate("kernel_mha", Cubins::kernel);
     alarm(kHangSeconds);
     support::together(kThreads, [&](int thread) {
@@ -53,7 +53,7 @@ class World {
       CUcontext context;
       ASSERT_EQ(cuDevicePrimaryCtxRetain(&context, thread % 2), CUDA_SUCCESS);
       ASSERT_EQ(cuCtxPushCurrent(context), CUDA_SUCCESS);
-      for (int steps = 0; steps < kStepsPerRound; ++steps) step(with_nvrtc);
+      for (int steps = 0; steps < kStepsPerRound; ++steps) step();
       EXPECT_EQ(cuda_double::context_stack(), std::vector<CUcontext>{context});
       cuCtxPopCurrent(&context);
       cuDevicePrimaryCtxRelease(thread % 2);
@@ -75,8 +75,8 @@ class World {
   std::map<std::string, uint64_t> outcomes;
 
  private:
-  void step(bool with_nvrtc) {
-    if (with_nvrtc && one_in(400)) cubins_.compile_some_source();
+  void step() {
+    if (one_in(400)) cubins_.compile_some_source();
     if (one_in(40)) break_the_driver();
     if (kCanFork && one_in(1000)) attempt("fork", {}, [&] { fork_a_worker(); });
     if (one_in(1000)) attempt("dump", {}, devreg::dump_state);
@@ -131,14 +131,13 @@ TEST_F(Soak, GivesNoWrongAnswerKeepsMemoryFlatAndLeavesNothing) {
     World world;
     ptrdiff_t warm = 0, highest = 0, last = 0;
     int rounds = 0;
-    // NVRTC's own heap grows as it is used, so it takes part only while the others warm up.
     while ((rounds < kFewestRounds || Clock::now() < start + length / 5) && !HasFailure()) {
-      world.run_round(rounds++, true);
+      world.run_round(rounds++);
     }
     warm = support::heap_in_use();
     for (const int first = rounds;
          (rounds < first + kFewestRounds || Clock::now() < start + length) && !HasFailure();) {
-      world.run_round(rounds++, false);
+      world.run_round(rounds++);
       last = support::heap_in_use();
       highest = std::max(highest, last);
     }
