@@ -101,10 +101,11 @@ need_build_tools() {
 }
 
 # NVIDIA's wheels: cuda.h for the driver double, CUB, and four versions of NVRTC.
+# shellcheck disable=SC2120 # the processor is optional
 need_cuda_wheels() {
   need_wheels cuda-13 nvidia-cuda-runtime==13.5.76 nvidia-cuda-nvrtc==13.5.79
   need_wheels cccl nvidia-cuda-cccl==13.3.5.0.6
-  [[ $(uname -m) == x86_64 ]] || return 0
+  [[ ${1:-$(uname -m)} == x86_64 ]] || return 0
   need_wheels cuda-12.1 nvidia-cuda-nvrtc-cu12==12.1.105
   need_wheels cuda-12.9 nvidia-cuda-nvrtc-cu12==12.9.86
   need_wheels cuda-13.0 nvidia-cuda-nvrtc==13.0.48

@@ -18,6 +18,7 @@ jobs:
       # Pinned, since each release of clippy brings new warnings.
       - run: rustup toolchain install 1.95 --profile minimal -c clippy -c rustfmt && rustup default 1.95
       - run: ./dev drivers
+      - run: ./dev cuda-tools
       - run: ./dev lint
       - run: ./dev abi
       - run: ./dev test

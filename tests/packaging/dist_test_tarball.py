@@ -54,7 +54,7 @@ class Tarball(unittest.TestCase):
 class OldGlibc(unittest.TestCase):
     def test_the_library_with_threads_a_fork_nvrtc_and_the_cache(self) -> None:
         prefix, folder = unpacked_tarball(), new_folder()
-        # GE installs it with this mode.
+        # GE installs it with this mode, and it must start as NVRTC's helper all the same.
         shutil.copy(prefix / LIBRARY, folder)
         (folder / "libdevreg.so.0").chmod(0o440)
         old = [f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-Wl,--dynamic-linker={OLD_LOADER}"]
@@ -73,7 +73,7 @@ class OldGlibc(unittest.TestCase):
             DEVREG_NVRTC_LIBRARY=OLD_NVRTC,
             DEVREG_CACHE_DIR=new_folder(),
         )
-        self.assertEqual(output, "glibc 2.17: compiled, then cached, with NVRTC in this process\n")
+        self.assertEqual(output, "glibc 2.17: compiled, then cached, with NVRTC in a helper\n")
 
     def test_the_command(self) -> None:
         command: list[Word] = [

@@ -18,7 +18,7 @@ if [[ $processor == "$(uname -m)" ]]; then
 fi
 
 have "$processor-linux-gnu-g++" || die "install g++-${processor/_/-}-linux-gnu"
-need_program qemu-user "qemu-$processor"
+have "qemu-$processor" || die "install qemu-user"
 cross=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$processor"
   -DCMAKE_C_COMPILER="$processor-linux-gnu-gcc" -DCMAKE_CXX_COMPILER="$processor-linux-gnu-g++")
 
@@ -30,7 +30,30 @@ if [[ ! -d $gtest/lib/cmake ]]; then
   build "$gtest/build" install >/dev/null
 fi
 
-configure "$folder" "${options[@]}" "${cross[@]}" -DDEVREG_COMMAND=OFF -DGTest_DIR="$gtest/lib/cmake/GTest" \
-  -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-$processor;-L;/usr/$processor-linux-gnu"
+# That processor's NVRTC, and the zstd that the driver double opens.
+deps=$deps/$processor
+PIP_PLATFORM="manylinux2014_$processor manylinux_2_28_$processor" need_cuda_wheels "$processor"
+need_conda zstd --platform "linux-${processor/x86_/}" zstd=1.5
+runtime=/usr/$processor-linux-gnu/lib
+loader=$(compgen -G "$runtime/ld-linux-*")
+configure "$folder" "${options[@]}" "${cross[@]}" -DDEVREG_COMMAND=OFF \
+  -DGTest_DIR="$gtest/lib/cmake/GTest" -DDEVREG_DEPS="$deps" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON \
+  -DCMAKE_EXE_LINKER_FLAGS="-Wl,--dynamic-linker=$loader,--disable-new-dtags,-rpath=$runtime:$deps/zstd/lib" \
+  -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-$processor"
 build "$folder"
-run_ctest "$folder" "$@"
+
+# Tests start programs, NVRTC's helper among them, so the kernel must hand those to qemu too. Since Linux 6.7, a
+# user namespace has a table of its own for that, and the system's stays as it is.
+ctest() {
+  local machine='\xb7'
+  [[ $processor == aarch64 ]] || machine='\x3e'
+  mkdir -p "$folder/binfmt"
+  # shellcheck disable=SC2016 # the inner shell expands these
+  unshare --user --map-root-user --mount bash -c \
+    'mount -t binfmt_misc none "$0" && echo "$1" >"$0/register" && exec ctest "${@:2}"' \
+    "$folder/binfmt" ":qemu:M:18:$machine\\x00::$(command -v "qemu-$processor"):" "$@"
+}
+
+# qemu has no seccomp, and ignores limits on the address space.
+cannot_run='MemoryCap|DiskFault\.(WhicheverFileOperation|AnEntryThatIsGone|ADiskWithoutLocks)'
+run_ctest "$folder" --exclude-regex "$cannot_run" "$@"
