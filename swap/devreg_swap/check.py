@@ -20,6 +20,7 @@ RENAMED = (
 @dataclass
 class Tally:
     keep_mcast: bool
+    extras: frozenset[str]
     users: int = 0
     faults: int = 0
 
@@ -30,7 +31,7 @@ class Tally:
                 self.faults += 1
                 say(f"{label}: {RENAMED}")
             return
-        faults = list(evidence.faults(binary, self.keep_mcast))
+        faults = list(evidence.faults(binary, self.keep_mcast, self.extras))
         calls_devreg = evidence.calls_devreg(binary)
         if calls_devreg:
             self.users += 1
@@ -56,8 +57,8 @@ class Tally:
                 self.judge(file, label / file.relative_to(root), root)
 
 
-def check(paths: list[Path], keep_mcast: bool) -> None:
-    tally = Tally(keep_mcast)
+def check(paths: list[Path], keep_mcast: bool, extras: frozenset[str]) -> None:
+    tally = Tally(keep_mcast, extras)
     for path in paths:
         if not path.exists():
             raise Refusal(f"{path} does not exist")

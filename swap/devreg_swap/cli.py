@@ -25,16 +25,12 @@ def make_parser() -> argparse.ArgumentParser:
         )
         return added
 
+    def add_extras(to: argparse.ArgumentParser, summary: str) -> None:
+        to.add_argument("--with", dest="extras", action="append", default=[], choices=EXTRAS, help=summary)
+
     applying = action("apply", "swap devreg into a TensorRT-LLM, GE or oneDNN checkout")
     applying.add_argument("--force", action="store_true", help="also replace versions that are not known")
-    applying.add_argument(
-        "--with",
-        dest="extras",
-        action="append",
-        default=[],
-        choices=EXTRAS,
-        help="also make this optional replacement",
-    )
+    add_extras(applying, "also make this optional replacement")
     applying.add_argument("tree", metavar="TREE", type=Path)
 
     undoing = action("undo", "put the original files back")
@@ -42,6 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
     undoing.add_argument("tree", metavar="TREE", type=Path)
 
     checking = action("check", "check that a build uses devreg and no original, and that it will load")
+    add_extras(checking, "the swap made this optional replacement too")
     checking.add_argument(
         "paths", metavar="PATH", type=Path, nargs="+", help="a binary, or a wheel or folder that is shipped"
     )
@@ -52,7 +49,7 @@ def main(words: list[str], installation: Installation) -> int:
     arguments = make_parser().parse_args(["--help"] if words == ["help"] else words)
     try:
         if arguments.action == "check":
-            check(arguments.paths, arguments.keep_mcast)
+            check(arguments.paths, arguments.keep_mcast, frozenset(arguments.extras))
         elif not arguments.tree.is_dir():
             raise Refusal(f"{arguments.tree} is not a folder")
         elif arguments.action == "undo":

@@ -22,6 +22,8 @@ class Original:
     symbol: str | None = None
     # Constants from its error paths, which survive stripping and inlining.
     constants: tuple[bytes, ...] = ()
+    # The host keeps it, unless it was swapped with `--with EXTRA`.
+    extra: str = ""
 
 
 MCAST = Original("mcastDevMemUtils", f" [Tt] {MCAST_FUNCTION}")
@@ -31,11 +33,17 @@ ORIGINALS = (
         "om2_var_manager", r"gert::Om2VarManager(Pool)?\b", (b"[OM2][Alloc][Var]", b"[OM2][Check][Var]")
     ),
     Original("om2_rt_var_manager", constants=(b"[OM2][Var][Legacy]",)),
-    # The swapped CubinObj is all inline, so it is never a strong (T) or an undefined (U) symbol.
+    # The swapped CubinObj and McastDeviceMemory are inline, so never a strong (T) or an undefined (U) symbol.
     Original("cubinObj", r" [TU] tensorrt_llm::(\w+::)?kernels::jit::CubinObj::", (b"cubinObj.cpp\0",)),
     Original("cubinObjRegistry", constants=(b"cubinObjRegistry.h\0",)),
     Original("memory_map_manager", r"dnnl::impl::memory_map_manager_t<.*>::entry_t"),
     MCAST,
+    Original(
+        "mcastDeviceMemory",
+        r" [TU] tensorrt_llm::runtime::McastDeviceMemory::",
+        (b"mcastDeviceMemory.cpp\0",),
+        extra="mcast-memory",
+    ),
 )
 
 
@@ -57,11 +65,12 @@ def trace_of(original: Original, binary: Binary) -> str | None:
     return None
 
 
-def faults(binary: Binary, keep_mcast: bool) -> Iterator[str]:
+def faults(binary: Binary, keep_mcast: bool, extras: frozenset[str]) -> Iterator[str]:
     if not keep_mcast and re.search(r"common::registerMcastDevMemBuffer\(.*shared_ptr", binary.symbols):
         yield "passes multicast owners as shared_ptr; devreg's C++ names would corrupt its memory"
     for original in ORIGINALS:
-        trace = None if keep_mcast and original is MCAST else trace_of(original, binary)
+        is_kept = (keep_mcast and original is MCAST) or (original.extra and original.extra not in extras)
+        trace = None if is_kept else trace_of(original, binary)
         if trace:
             yield f"uses the original {original.name}: {trace}"
     # oneDNN's original has no constants, but the names of its callers' classes stay, for RTTI.

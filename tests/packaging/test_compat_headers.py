@@ -11,7 +11,7 @@ JIT = "cpp/tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplJI
 
 # Where a host's headers go, and its flags.
 HOSTS = {
-    "trtllm": (JIT, "-std=c++17 -Icpp -Wall -Wextra"),
+    "trtllm": (JIT, "-std=c++17 -Icpp -DENABLE_MULTI_DEVICE=0 -Wall -Wextra"),
     "ge": (
         "runtime/om2",
         "-std=c++17 -I. -D_GLIBCXX_USE_CXX11_ABI=0 -DLINUX=0 -Dgoogle=ascend_private -Wall -Wextra -Wfloat-equal",
@@ -26,7 +26,9 @@ PRELUDE = "struct Codes { ~Codes(); };\ninline Codes& codes() { static Codes all
 def callers(host: str) -> list[Path]:
     """For each of the host's headers, a file that includes it, at the top of a swapped tree."""
     tree, folder = host_tree(host), HOSTS[host][0]
-    for header in (COMPAT / host).glob("*.h*"):
+    for header in (COMPAT / host).rglob("*.h*"):
+        if header.name == "nvrtc.h":
+            continue  # it replaces no file, and test_host_builds.py compiles it
         shutil.copy(header, tree / folder)
         (tree / f"use_{header.stem}.cpp").write_text(f'{PRELUDE}#include "{folder}/{header.name}"\n')
     return list(tree.glob("use_*.cpp"))

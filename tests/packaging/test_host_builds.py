@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import DEFAULT, NEWEST, Toolchain, host_tree, new_folder, run
+from support import DEFAULT, NEWEST, ROOT, Toolchain, host_tree, new_folder, run
 from swap_support import contents, new_prefix, swap
 
 RUN_LIBRARY = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).host_run())"
@@ -45,6 +45,14 @@ class TensorRtLlm(unittest.TestCase):
 
     def test_the_wheel_with_clang(self) -> None:
         self.wheel(NEWEST)
+
+    def test_a_wrapper_that_is_built_from_source_compiles_through_devreg(self) -> None:
+        tree, _ = swapped("trtllm")
+        options = ["-DBUILD_NVRTC_WRAPPER=ON", f"-DNVRTC_INCLUDE={ROOT}/.deps/cuda-13/nvidia/cu13/include"]
+        for toolchain in (DEFAULT, NEWEST):
+            build = toolchain.configure(tree / "cpp", *options)
+            run(toolchain.cmake, "--build", build, "--target", "nvrtc_wrapper_src")
+            self.assertIn("calls devreg", swap("check", *build.rglob("nvrtcWrapper.cpp.o")))
 
     def test_check_finds_the_originals(self) -> None:
         report = swap("check", DEFAULT.build(host_tree("trtllm") / "cpp") / "tensorrt_llm", status=1)

@@ -110,6 +110,18 @@ class Trees(SwapTest):
         self.assertIn("cubinObj.cpp", swap("apply", "--keep-mcast", tree))
         self.assertEqual((tree / f"{MCAST}.cpp").read_bytes(), original)
 
+    def test_the_multicast_class_is_replaced_only_on_request(self) -> None:
+        tree = host_tree("trtllm")
+        before = contents(tree)
+        self.assertNotIn("mcastDeviceMemory", swap("apply", tree))
+        swap("undo", tree)
+        swap("apply", "--with", "mcast-memory", tree)
+        self.assertIn("<devreg/", (tree / "cpp/tensorrt_llm/runtime/mcastDeviceMemory.h").read_text())
+        self.assertNotIn("checkpoint", (tree / "cpp/tensorrt_llm/runtime/mcastDeviceMemory.cpp").read_text())
+        swap("undo", tree)
+        self.assertEqual(contents(tree), before)
+        self.refuses("apply --with mcast-memory", host_tree("ge"), "is not for GE")
+
     def test_bad_usage_has_a_status_of_its_own(self) -> None:
         for words in ([], ["apply"], ["check"], ["undo", "a", "b"], ["apply", "--with", "nothing", "."]):
             self.assertIn("usage", swap(*words, status=2))

@@ -4,7 +4,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from support import Word, host_tree, link_flags, moved_prefix, new_folder, run
+from support import HERE, Word, host_tree, link_flags, moved_prefix, new_folder, run
 from swap_support import GE_SOURCE, SHARED_OWNER, swap
 
 LIBRARY = "lib/libdevreg.so.0"
@@ -47,6 +47,13 @@ class Originals(unittest.TestCase):
             "memory_map_manager": "namespace xpu { struct usm_memory_storage_t { virtual void f() {} } s; }",
         }.items():
             self.assertIn(f"uses the original {name}:", swap("check", compiled(source, "-s"), status=1))
+
+    def test_finds_the_original_multicast_class_only_if_that_was_swapped(self) -> None:
+        source = HERE / "hosts/trtllm/cpp/tensorrt_llm/runtime/mcastDeviceMemory.cpp"
+        files = [compiled("", source, "-s"), caller("")]
+        swap("check", *files)
+        report = swap("check", "--with", "mcast-memory", *files, status=1)
+        self.assertIn("uses the original mcastDeviceMemory", report)
 
     def test_names_the_shared_ptr_hazard_even_in_a_stripped_library(self) -> None:
         self.assertIn("would corrupt", swap("check", compiled(SHARED_OWNER, "-s"), status=1))

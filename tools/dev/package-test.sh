@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Build and run a consumer for every way to install or swap in devreg. Arguments pick routes by name.
 need_build_tools
+need_cuda_wheels
 need_program clang clang clang++
 need_program ninja-build ninja
 need_wheels cmake-oldest cmake==3.20.5

@@ -4,5 +4,8 @@ add_subdirectory(common)
 add_library(${SHARED_TARGET} SHARED kernels/decoderMaskedMultiheadAttention/decoderXQAImplJIT/cubinObj.cpp)
 target_link_libraries(${SHARED_TARGET} PUBLIC common_src)
 
+if(BUILD_NVRTC_WRAPPER)
+  add_subdirectory(nvrtcWrapper)
+endif()
 add_subdirectory(plugins)
 add_subdirectory(worker)

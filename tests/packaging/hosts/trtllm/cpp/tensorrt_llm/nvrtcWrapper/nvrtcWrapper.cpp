@@ -1,0 +1,3 @@
+#include <nvrtc.h>
+
+nvrtcResult compile(nvrtcProgram& program) { return nvrtcCompileProgram(program, 0, nullptr); }

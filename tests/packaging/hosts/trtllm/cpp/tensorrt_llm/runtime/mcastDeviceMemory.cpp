@@ -1,0 +1,3 @@
+#include "mcastDeviceMemory.h"
+
+const char* tensorrt_llm::runtime::McastDeviceMemory::checkpointPrepare() { return "original"; }

@@ -1,0 +1,11 @@
+// Stands in for the original, which devreg-swap replaces only when asked to.
+#pragma once
+
+namespace tensorrt_llm::runtime {
+
+class McastDeviceMemory {
+ public:
+  const char* checkpointPrepare();
+};
+
+}  // namespace tensorrt_llm::runtime
