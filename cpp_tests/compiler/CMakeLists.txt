@@ -23,4 +23,12 @@ if(TARGET devreg_command)
     ENVIRONMENT "CUDA_DOUBLE_DEVICES=2;DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>;DEVREG_NVRTC_LIBRARY=${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
     PASS_REGULAR_EXPRESSION "libcuda.*CUDA 13.0\nGPU 0 .*GPU 1 .*sm_90, multicast: yes, fabric handles: .*libnvrtc.so.13\", version 13.5\n +named by DEVREG_NVRTC_LIBRARY\ncache"
     FAIL_REGULAR_EXPRESSION "cuda_double: ")
+
+  set(older "${DEVREG_DEPS}/cuda-12.9/nvidia/cuda_nvrtc/lib")
+  if(EXISTS "${older}")
+    add_test(NAME doctor.SaysWhichNvrtcAndWhy COMMAND "${devreg_program}" doctor)
+    set_tests_properties(doctor.SaysWhichNvrtcAndWhy PROPERTIES
+      ENVIRONMENT "DEVREG_NVRTC_LIBRARY=;LD_LIBRARY_PATH=${older};CUDA_HOME=${DEVREG_DEPS}/cuda-13/nvidia/cu13"
+      PASS_REGULAR_EXPRESSION "version 12.9\n +in LD_LIBRARY_PATH\n +not [^\n]*libnvrtc.so.13\": [a-z]")
+  endif()
 endif()

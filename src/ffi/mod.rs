@@ -12,7 +12,7 @@ mod handle;
 pub(crate) mod file_hooks;
 /// cbindgen:ignore
 mod fork;
-#[cfg(not(miri))]
+#[cfg(all(not(miri), any(target_arch = "x86_64", target_arch = "aarch64")))]
 /// cbindgen:ignore
 mod helper;
 

@@ -78,7 +78,9 @@ pub fn choose(arch: &CStr) -> Result<Choice> {
     };
     let mut candidates = match setting::text(VARIABLE) {
         Some(named) => {
-            let (named, place) = (setting::resolve_path(named.as_ref())?, "named by DEVREG_NVRTC_LIBRARY");
+            let place = "named by DEVREG_NVRTC_LIBRARY";
+            // The loader may still make sense of it, as of a bare name or `$ORIGIN`.
+            let named = setting::resolve_path(named.as_ref()).unwrap_or_else(|_| named.into());
             if named.is_file() {
                 return only(&named, place);
             }

@@ -173,6 +173,9 @@ fn spawn(command: &Command, descriptors: &[(&OwnedFd, c_int)]) -> io::Result<lib
         libc::posix_spawnattr_init(attributes);
         libc::posix_spawnattr_setflags(attributes, FLAGS);
         libc::sigfillset(signals);
+        // Old versions of glibc give up on a signal that cannot be reset.
+        libc::sigdelset(signals, libc::SIGKILL);
+        libc::sigdelset(signals, libc::SIGSTOP);
         libc::posix_spawnattr_setsigdefault(attributes, signals);
         libc::sigemptyset(signals);
         libc::posix_spawnattr_setsigmask(attributes, signals);
