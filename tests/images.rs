@@ -132,7 +132,7 @@ fn ptx_reads_the_same_however_an_editor_saved_it() {
         assert!(Image::is_known_kind(&saved) && refusal(&saved[..saved.len() / 2]).contains("truncated"));
         saved.push(0);
         assert_eq!(
-            Image::parse_terminated(&saved).unwrap().terminated(),
+            Image::parse_terminated(&saved, || None).unwrap().terminated(),
             Some(format!("{plain}\0").as_bytes())
         );
     }
@@ -178,6 +178,21 @@ fn a_gpu_gets_the_closest_cubin_and_else_ptx() {
         chosen.each_ref().map(Option::as_deref),
         [None, Some("sm_80"), Some("sm_90"), Some("compute_90")]
     );
+}
+
+#[test]
+fn loading_a_large_fatbin_unpacks_only_what_the_gpus_can_run() {
+    let small = sample("toolbox_zstd.fatbin");
+    let body = small[16..].repeat(60);
+    let large = [&small[..8], &(body.len() as u64).to_le_bytes(), &body, &[0]].concat();
+    let read = |fatbin: &[u8], sm| {
+        let image = Image::parse_terminated(fatbin, || Some(vec![sm])).unwrap();
+        [0, 1, 2].map(|index| image.members()[index].is_readable())
+    };
+    assert_eq!(read(&large, 86), [true, false, false]);
+    assert_eq!(read(&large, 120), [false, false, true]);
+    assert_eq!(read(&large, 75), [true; 3]);
+    assert_eq!(read(&[&small[..], &[0]].concat(), 86), [true; 3]);
 }
 
 #[test]

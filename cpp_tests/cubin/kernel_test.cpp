@@ -140,6 +140,19 @@ TEST_F(Kernels, UnlikeGpusEachGetTheSharedMemoryOfTheirOwnMember) {
   }
 }
 
+TEST_F(Kernels, ALargeFatbinGivesItsNamesAndGlobalsFromTheMembersThatSuit) {
+  std::string image = sample(kToolboxFatbin);
+  for (const std::string body = image.substr(16); image.size() < 300000;) image += body;
+  const uint64_t body_size = image.size() - 16;
+  std::memcpy(&image[8], &body_size, sizeof body_size);
+  const OnDevice gpu(0);
+  const DevregCubinOptions names{sizeof names, "stage", "stageSize", nullptr};
+  const Cubin cubin(image, &names);
+  cubin.initialize();
+  EXPECT_EQ(run(cubin.kernel(), cubin.shared_memory_size()).shared_bytes, 40u << 10);
+  EXPECT_EQ(cubin.read_global<int>("ops::bias"), 7);
+}
+
 using Globals = cuda_double::Test;
 
 TEST_F(Globals, HaveOneInitialValueAndACopyInEachContext) {

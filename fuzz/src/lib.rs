@@ -41,7 +41,7 @@ pub fn blob(bytes: &[u8]) {
 /// An image is refused, or can be read as `CubinObj_initialize` and `devreg inspect` read it.
 pub fn image(bytes: &[u8]) {
     let terminated = [bytes, &[0]].concat();
-    let image = match Image::parse_terminated(&terminated) {
+    let image = match Image::parse_terminated(&terminated, || None) {
         Ok(image) => image,
         // A compressed member may claim more than the fuzzer's memory cap allows.
         Err(error) if error.kind() == Kind::OutOfMemory => return,

@@ -8,9 +8,10 @@ use once_cell::race::OnceBox;
 use super::globals::{self, GlobalReader};
 use super::program::Program;
 use super::{Kernel, Symbols};
-use crate::cuda::{Device, IMAGE_FAULTS, Launch, Library};
+use crate::cuda::{Device, Driver, IMAGE_FAULTS, Launch, Library};
 use crate::error::{Error, Kind, Result, ensure, error};
 use crate::image::{Image, Matching};
+use crate::process::Uncancellable;
 use crate::sync::{Key, OnceMap, Published, Work};
 use crate::text::Quoted;
 
@@ -33,9 +34,9 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// Checks that the image is whole, and only then opens the driver.
+    /// Checks that the image is whole before the driver sees it.
     pub(super) fn load(terminated_image: &[u8], symbols: &Symbols) -> Result<Self> {
-        let image = Image::parse_terminated(terminated_image)?;
+        let image = Image::parse_terminated(terminated_image, compute_capabilities)?;
         let program = Arc::new(Program::load(&image)?);
 
         let mut globals = GlobalReader::new(&program, &image)?;
@@ -98,6 +99,7 @@ impl Loaded {
 
     #[cold]
     fn find_kernel(&self, name: &CStr) -> Result<Arc<Kernel>> {
+        let _uncancellable = Uncancellable::begin();
         let find = || match self.own.as_ref().filter(|own| own.name() == name) {
             Some(own) => Ok(own.clone()),
             None => Kernel::find(&self.program, name, Matching::Exact),
@@ -122,10 +124,17 @@ impl Loaded {
         find().map_err(|error| error.about(format_args!("global {}", Quoted(name.to_bytes()))))
     }
 
-    /// `image` is the one that was loaded.
-    pub(super) fn read_global(&self, image: &[u8], name: &CStr, value: &mut [u8]) -> Result<()> {
-        GlobalReader::new(&self.program, &Image::parse(image)?)?.read(name, value)
+    /// `terminated_image` is the one that was loaded.
+    pub(super) fn read_global(&self, terminated_image: &[u8], name: &CStr, value: &mut [u8]) -> Result<()> {
+        let image = Image::parse_terminated(terminated_image, compute_capabilities)?;
+        GlobalReader::new(&self.program, &image)?.read(name, value)
     }
+}
+
+/// `None` if the driver fails, which the load then reports, after any fault of the image.
+fn compute_capabilities() -> Option<Vec<u32>> {
+    let driver = Driver::get().ok()?;
+    driver.devices().ok()?.into_iter().map(|device| driver.sm(device).ok()).collect()
 }
 
 fn own_kernel(program: &Arc<Program>, name: &CStr, smem_size: u32) -> Result<Arc<Kernel>> {

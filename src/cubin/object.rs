@@ -101,7 +101,7 @@ impl Cubin {
 
     /// Copies the value that the image gives a global.
     pub fn read_global(&self, name: &CStr, value: &mut [u8]) -> Result<()> {
-        self.initialized()?.read_global(self.image(), name, value)
+        self.initialized()?.read_global(self.image.with_nul(), name, value)
     }
 }
 

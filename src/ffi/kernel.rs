@@ -5,7 +5,7 @@ use std::ptr::{self, null_mut};
 
 use super::arguments::{check_flags, optional_text, output};
 use super::cubin::DevregCubin;
-use super::guard::{answer, guard};
+use super::guard::{answer, guard, guard_hot};
 use super::handle::{Opaque, required};
 use super::status::DevregStatus;
 use crate::cubin::Kernel;
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn CubinObj_getKernel(
     kernel: *mut *const DevregKernel,
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe {
+    guard_hot(|| unsafe {
         let kernel = output(kernel, "kernel", ptr::null())?;
         let address = required(cubin, "cubin")?.initialized()?.kernel_address(optional_text(name))?;
         *kernel = ptr::with_exposed_provenance(address);

@@ -79,7 +79,8 @@ impl MemberHeader<'_> {
     }
 }
 
-pub(super) fn members(bytes: &[u8]) -> Result<Vec<Member<'_>>> {
+/// With `gpus`, a compressed member that suits none of them stays packed and unread.
+pub(super) fn members<'a>(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<Vec<Member<'a>>> {
     let header = span(bytes, 0, HEADER_SIZE, "the header")?;
     let (version, header_size) = (field(header, 4, 2), field(header, 6, 2));
     ensure!(
@@ -103,7 +104,7 @@ pub(super) fn members(bytes: &[u8]) -> Result<Vec<Member<'_>>> {
         );
         let payload = span(whole, offset + header_size, start.payload_size(), &name)?;
         let header = MemberHeader(span(whole, offset, header_size, &name)?);
-        reader.read(&header, payload).map_err(|error| error.about(&name))?;
+        reader.read(&header, payload, gpus).map_err(|error| error.about(&name))?;
         offset += header_size + payload.len() as u64;
     }
     ensure!(!reader.members.is_empty(), BadData, "it holds no code");
@@ -117,13 +118,16 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn read(&mut self, header: &MemberHeader<'_>, payload: &'a [u8]) -> Result<()> {
+    fn read(&mut self, header: &MemberHeader<'_>, payload: &'a [u8], gpus: Option<&[u32]>) -> Result<()> {
         let is_known = matches!(header.kind(), KIND_CUBIN | KIND_PTX | KIND_GROUP);
         if !is_known || header.flags() & DRIVER_ONLY != 0 {
             return self.add(header, None);
         }
+        let is_needed = header.kind() == KIND_GROUP
+            || gpus.is_none_or(|gpus| gpus.iter().any(|&sm| header.arch().suits(sm)));
         let contents = match header.flags() & (LZ4 | ZSTD) {
             0 => Cow::Borrowed(payload),
+            _ if !is_needed => return self.add(header, None),
             flag => {
                 let sizes = span(header.0, 0, FULL_MEMBER_HEADER, "its header")?;
                 let packed = span(payload, 0, field(sizes, 16, 4), "its compressed data")?;

@@ -18,6 +18,8 @@ use member::Code;
 pub use member::{Global, Member};
 pub use names::{Matching, Names, source_name};
 
+/// Unpacking all of a smaller one takes under 10 ms.
+const LARGE_FATBIN: usize = 256 << 10;
 const LTO_IR_MAGIC: [u8; 4] = 0x7F4E_43ED_u32.to_le_bytes();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +40,10 @@ pub struct Image<'a> {
 
 impl<'a> Image<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        Self::parse_for(bytes, None)
+    }
+
+    fn parse_for(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<Self> {
         ensure!(!bytes.is_empty(), BadData, "the image is empty");
         ensure!(
             !bytes.starts_with(&fatbin::WRAPPER_MAGIC),
@@ -53,7 +59,7 @@ impl<'a> Image<'a> {
             let member = Member::cubin(Cow::Borrowed(bytes)).map_err(|error| error.about("cubin"))?;
             Ok(Self { format: Format::Cubin, members: vec![member], terminated: None })
         } else if bytes.starts_with(&fatbin::MAGIC) {
-            let members = fatbin::members(bytes).map_err(|error| error.about("fatbin"))?;
+            let members = fatbin::members(bytes, gpus).map_err(|error| error.about("fatbin"))?;
             Ok(Self { format: Format::Fatbin, members, terminated: None })
         } else if let Some(text) = ptx::decode(bytes)? {
             let member = Member::bare_ptx(text).map_err(|error| error.about("PTX"))?;
@@ -64,9 +70,17 @@ impl<'a> Image<'a> {
     }
 
     /// For an image that goes to the driver, which reads PTX up to a NUL. That is the last of `terminated`.
-    pub fn parse_terminated(terminated: &'a [u8]) -> Result<Self> {
+    ///
+    /// Of a large fatbin, it unpacks only what suits the compute capabilities that `gpus` gives.
+    pub fn parse_terminated(terminated: &'a [u8], gpus: impl FnOnce() -> Option<Vec<u32>>) -> Result<Self> {
         let bytes = terminated.strip_suffix(&[0]).expect("the caller appends a NUL");
-        Ok(Self { terminated: Some(terminated), ..Self::parse(bytes)? })
+        let gpus = (bytes.len() > LARGE_FATBIN && bytes.starts_with(&fatbin::MAGIC)).then(gpus).flatten();
+        let mut image = Self::parse_for(bytes, gpus.as_deref())?;
+        // If nothing suits, the names are still wanted for the error.
+        if gpus.is_some() && !image.members.iter().any(Member::is_readable) {
+            image = Self::parse(bytes)?;
+        }
+        Ok(Self { terminated: Some(terminated), ..image })
     }
 
     /// Whether the bytes start as a cubin, a fatbin or PTX does, whole or not.
