@@ -55,11 +55,16 @@ class EachVersion : public Test, public testing::WithParamInterface<size_t> {
   }
 };
 
+// The sanitizers see only devreg's code, which is the same for every version.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline const auto kVersions = testing::Range<size_t>(3, 4);
+#else
 inline const auto kVersions = testing::Range<size_t>(0, 4);
+#endif
 
 inline std::string version_name(const testing::TestParamInfo<size_t>& info) {
   const char* const names[] = {"12_1", "12_9", "13_0", "13_5"};
-  return names[info.index];
+  return names[info.param];
 }
 
 }  // namespace compiler

@@ -151,9 +151,15 @@ TEST_F(Helper, ItWorksWhateverTheHostHasDoneToItself) {
         fs::create_directory(root / "gone"), fs::current_path(root / "gone"), fs::remove(root / "gone");
       },
       [] {
-        const rlimit small{256 << 10, 256 << 10}, nothing{0, 0};
-        setrlimit(RLIMIT_STACK, &small), setrlimit(RLIMIT_FSIZE, &nothing);
+        const rlimit small{256 << 10, 256 << 10};
+        setrlimit(RLIMIT_STACK, &small);
       },
+#ifndef __SANITIZE_THREAD__  // its runtime writes a file when it starts
+      [] {
+        const rlimit nothing{0, 0};
+        setrlimit(RLIMIT_FSIZE, &nothing);
+      },
+#endif
   };
   for (const auto& change : changes) {
     SCOPED_TRACE(&change - changes);

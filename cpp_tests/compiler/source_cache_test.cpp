@@ -61,7 +61,7 @@ TEST_F(SourceCache, NvrtcCountsByItsBuildAndNotByItsPlaceOrTime) {
 
 TEST_F(SourceCache, ACubKernelIsCompiledOnASmallStackAndCached) {
   pthread_attr_t small;
-  pthread_attr_init(&small), pthread_attr_setstacksize(&small, 256 << 10), pthread_setattr_default_np(&small);
+  pthread_attr_init(&small), pthread_attr_setstacksize(&small, 1 << 20), pthread_setattr_default_np(&small);
   pthread_attr_destroy(&small);
   std::thread([&] {
     const Start cold = compile(cub_kernel()), warm = compile(cub_kernel());

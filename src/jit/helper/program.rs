@@ -109,7 +109,7 @@ impl Command {
         let passed = environment::variables()
             .into_iter()
             .filter(|(name, _)| PASSED_VARIABLES.iter().any(|passed| name == passed));
-        let variables = passed.chain(sanitizer_runtime().map(|file| ("LD_PRELOAD".into(), file.into())));
+        let variables = passed.chain(sanitizer_runtime().map(|files| ("LD_PRELOAD".into(), files)));
         let assignment = |(name, value): (OsString, OsString)| {
             CString::new([name.as_bytes(), value.as_bytes()].join(&b'='))
         };
@@ -139,8 +139,9 @@ fn library_folders() -> OsString {
 }
 
 /// A library that was built with a sanitizer leaves it to the program to bring the runtime.
-fn sanitizer_runtime() -> Option<&'static Path> {
+fn sanitizer_runtime() -> Option<OsString> {
     let this = LoadedObject::containing(sanitizer_runtime as *const c_void)?;
     let start = this.imports().find(|import| [c"__asan_init", c"__tsan_init"].contains(&import.name))?;
-    Some(LoadedObject::defining(start.name)?.file)
+    // No constructor of this library starts the runtime in the helper. That of libstdc++ does, by allocating.
+    Some([LoadedObject::defining(start.name)?.file.as_os_str(), "libstdc++.so.6".as_ref()].join(":".as_ref()))
 }
