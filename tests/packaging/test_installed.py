@@ -93,6 +93,10 @@ class Installed(unittest.TestCase):
         for library in re.findall(r"Shared library: \[(.*)\]", dynamic):
             self.assertRegex(library, r"^(lib(c|m|dl|rt|pthread|gcc_s)\.|ld-linux)")
 
+    def test_the_library_asks_libc_for_the_page_size(self) -> None:
+        # It asks while it is being loaded, and an old kernel may keep /proc/self/auxv from the process.
+        self.assertFalse(b"elf/auxv" in (moved_prefix() / "lib/libdevreg.so").read_bytes())
+
     def test_the_manual_shows_the_code_that_these_tests_build(self) -> None:
         tested = [
             path.read_text()
