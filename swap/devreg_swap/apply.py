@@ -144,6 +144,8 @@ def apply(tree: Path, choices: Choices, installation: Installation) -> None:
     backup.save(tree, changes, git.head(tree), installation.cmake_package if installed else None)
     for change in changes:
         backup.write(tree / change.path, change.swapped, change.mode)
+    # Printing fails if the reader has gone, and that must not leave half a swap.
+    for change in changes:
         verb = {Kind.REPLACED: "swapped", Kind.ADDED: "added", Kind.EDITED: "edited"}[change.kind]
         say(f"{verb} {change.path}")
 
