@@ -54,6 +54,12 @@ ctest() {
     "$folder/binfmt" ":qemu:M:18:$machine\\x00::$(command -v "qemu-$processor"):" "$@"
 }
 
-# qemu has no seccomp, and ignores limits on the address space.
-cannot_run='MemoryCap|DiskFault\.(WhicheverFileOperation|AnEntryThatIsGone|ADiskWithoutLocks)'
-run_ctest "$folder" --exclude-regex "$cannot_run" "$@"
+cannot_run=(
+  'DiskFault\.(WhicheverFileOperation|AnEntryThatIsGone|ADiskWithoutLocks)' # qemu has no seccomp,
+  MemoryCap                                                                 # ignores limits on the address space,
+  BusyFork.AChildsThreadsCanWait                                            # and crashes on this fork.
+  ^compiler_test ^warm_start # NVRTC takes minutes for these; other suites still compile in the helper.
+  AnotherUsers               # The namespace has one user.
+  StateIsValidJson           # ctest would hand this machine's Python to qemu.
+)
+run_ctest "$folder" --exclude-regex "$(IFS='|' && echo "${cannot_run[*]}")" "$@"
