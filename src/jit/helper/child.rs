@@ -172,10 +172,13 @@ fn spawn(command: &Command, descriptors: &[(&OwnedFd, c_int)]) -> io::Result<lib
     unsafe {
         libc::posix_spawnattr_init(attributes);
         libc::posix_spawnattr_setflags(attributes, FLAGS);
-        libc::sigfillset(signals);
-        // Old versions of glibc give up on a signal that cannot be reset.
-        libc::sigdelset(signals, libc::SIGKILL);
-        libc::sigdelset(signals, libc::SIGSTOP);
+        // Old versions of glibc give up on a signal that cannot be reset, and their full set has some.
+        libc::sigemptyset(signals);
+        for signal in (1..=libc::SIGSYS).chain(libc::SIGRTMIN()..=libc::SIGRTMAX()) {
+            if signal != libc::SIGKILL && signal != libc::SIGSTOP {
+                libc::sigaddset(signals, signal);
+            }
+        }
         libc::posix_spawnattr_setsigdefault(attributes, signals);
         libc::sigemptyset(signals);
         libc::posix_spawnattr_setsigmask(attributes, signals);
