@@ -16,7 +16,7 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> DevregStatus {
 }
 
 /// [`guard`] for a hot path that reaches no cancellation point, except under its own [`Uncancellable`].
-#[inline]
+#[inline(always)]
 pub(super) fn guard_hot(body: impl FnOnce() -> Result<()>) -> DevregStatus {
     if !PANIC_HOOK_IS_SET.load(Ordering::Acquire) {
         set_panic_hook();

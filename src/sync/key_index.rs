@@ -104,7 +104,7 @@ impl<S> KeyIndex<S> {
     #[inline(always)]
     pub fn find(&self, scope: u32, key: &[u8]) -> Option<Seen<'_>> {
         let (words, shape) = (KeyWords::new(key), record::shape(key.len(), scope));
-        self.search(words.hash(shape, &self.seeds), |record, _| record.has_key(shape, &words))
+        self.search(words.hash(shape, &self.seeds), |record, _| record.has_key(scope, &words))
     }
 
     pub fn lock(&self) -> IndexWriter<'_, S> {
@@ -161,7 +161,7 @@ impl<'a, S> IndexWriter<'a, S> {
 
     /// Adds an empty record to the chain for `hash`.
     pub fn add(&mut self, hash: usize, scope: u32, key: &[u8]) -> Result<Record<'a>> {
-        ensure!(u32::try_from(key.len()).is_ok(), InvalidArgument, "the key has {} bytes", key.len());
+        ensure!(key.len() < record::TOO_LONG, InvalidArgument, "the key has {} bytes", key.len());
         self.table.reserve(1)?;
         let record = self.free_record(record::size_class(key.len()))?;
         // SAFETY: the record is of the key's size class.

@@ -56,10 +56,13 @@ impl Version {
     }
 }
 
-/// A key's length and scope in one word. The length must fit 32 bits.
+/// No record has a key this long.
+pub const TOO_LONG: usize = u32::MAX as usize;
+
+/// A key's length and scope in one word.
 #[inline(always)]
 pub fn shape(len: usize, scope: u32) -> usize {
-    len << 32 | scope as usize
+    len.min(TOO_LONG) << 32 | scope as usize
 }
 
 /// A record of class `c` has room for `2^c` blocks, the last included.
@@ -128,17 +131,17 @@ impl<'a> Record<'a> {
     }
 
     #[inline(always)]
-    pub fn has_key(self, shape: usize, key: &KeyWords<'_>) -> bool {
-        if self.field(SHAPE).load(Relaxed) != shape || shape >> 32 != key.len {
+    pub fn has_key(self, scope: u32, key: &KeyWords<'_>) -> bool {
+        let is_equal = |stored: [&AtomicUsize; 2], wanted: [usize; 2]| {
+            stored[0].load(Relaxed) == wanted[0] && stored[1].load(Relaxed) == wanted[1]
+        };
+        if self.field(SHAPE).load(Relaxed) != shape(key.len, scope) {
             return false;
         }
-        let last = self.pair(LAST_BLOCK);
-        let mut difference = (last[0] ^ key.last[0]) | (last[1] ^ key.last[1]);
         // SAFETY: the record has had a key of this length.
-        for (stored, wanted) in unsafe { self.leading(key.leading().len()) }.iter().zip(key.leading()) {
-            difference |= (stored[0].load(Relaxed) ^ wanted[0]) | (stored[1].load(Relaxed) ^ wanted[1]);
-        }
-        difference == 0
+        let leading = unsafe { self.leading(key.leading().len()) };
+        is_equal([self.field(LAST_BLOCK), self.field(LAST_BLOCK + 1)], key.last)
+            && leading.iter().zip(key.leading()).all(|(stored, wanted)| is_equal(stored.each_ref(), wanted))
     }
 
     pub fn copy_key<const N: usize>(self, bytes: &mut smallvec::SmallVec<[u8; N]>) {
