@@ -51,6 +51,8 @@ def measure(program: str, cub: list[str]) -> dict[str, Cost]:
             runs[f"{RANKS} cold"].append(start(one, 1, second, RANKS))
             runs["two kernels, one thread"].append(start([program, "1", *cub], 2))
             runs["two kernels, two threads"].append(start([program, "2", *cub], 2))
+            # Two hosts share nothing, so this is the most that the machine gives two threads.
+            runs["two kernels, two hosts"].append(start(one, 2, ranks=2))
             trivial = Path(first, "trivial.cu")
             trivial.write_text(TRIVIAL)
             for _ in range(QUICK_STARTS):
@@ -64,7 +66,7 @@ def main(program: str, *cub: str) -> int:
     print(f"{'':24} {'wall ms':>9} {'CPU ms':>9}")
     for name, cost in costs.items():
         print(f"{name:24} {cost.wall * 1000:9.1f} {cost.cpu * 1000:9.1f}")
-    cold, warm, crowd, serial, parallel, helper, host = costs.values()
+    cold, warm, crowd, serial, parallel, _, helper, host = costs.values()
     warmth, overlap = cold.wall / warm.wall, serial.wall / parallel.wall
     detour, waste = helper.wall / host.wall, crowd.cpu / cold.cpu
     verdicts = {
