@@ -47,3 +47,23 @@ TEST_F(KernelNames, HoldAfterACompileACacheHitAndABlob) {
     }
   });
 }
+
+TEST_F(KernelNames, AnotherInstanceIsRefusedOrElseNamedInAWarning) {
+  devreg::Source source(
+      "struct Relu {}; template <class T> __global__ void apply(int* p) { *p = sizeof(T); }", "sm_90");
+  source.kernel_names = {"apply<Relu>"};
+  cache::in_new_process([&] {
+    const OnDevice gpu(0);
+    const std::string image = compile(source).image;
+    const auto initialize = [&](const char* name) {
+      const DevregCubinOptions names{sizeof names, name, nullptr, nullptr};
+      support::Warnings warnings;
+      devreg::Cubin(image, &names).initialize();
+      return warnings.lines().empty() ? "" : warnings.lines().front();
+    };
+    EXPECT_EQ(initialize("apply<Relu>"), "");
+    EXPECT_TRUE(support::mentions(initialize("apply<Gelu>"), {"apply<Relu>", "apply<Gelu>"}));
+    for (const char* name : {"apply<float>", "apply<float4>", "apply<uint2>"})
+      EXPECT_THROW(initialize(name), devreg::Error) << name;
+  });
+}

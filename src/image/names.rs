@@ -24,7 +24,7 @@ const LISTED: usize = 6;
 pub enum Matching {
     /// The name says the same as the symbol.
     Exact,
-    /// Failing that, it rules out every symbol but one. For a name that the compiler was asked to instantiate.
+    /// Failing that, it rules out every symbol but one, which is then taken with a warning.
     ByElimination,
 }
 
@@ -55,10 +55,21 @@ impl Names {
         if name.is_empty() {
             return Ok(None);
         }
-        stacker::grow(STACK_SIZE, || self.find_by_spelling(name, matching))
+        let find = |fits| stacker::grow(STACK_SIZE, || self.find_by_spelling(name, fits));
+        match find(Spelling::is)? {
+            None if matching == Matching::ByElimination => Ok(find(Spelling::may_be)?.inspect(|symbol| {
+                crate::log::warn(format_args!(
+                    "took the {} {} for {}, which the image cannot confirm; if that is right, spell the name so",
+                    self.noun,
+                    Quoted(&source_name(symbol)),
+                    Quoted(name)
+                ));
+            })),
+            found => Ok(found),
+        }
     }
 
-    fn find_by_spelling(&self, name: &[u8], matching: Matching) -> Result<Option<&[u8]>> {
+    fn find_by_spelling(&self, name: &[u8], fits: fn(&Spelling, &Spelling) -> bool) -> Result<Option<&[u8]>> {
         let noun = self.noun;
         let size = name.len();
         ensure!(
@@ -67,16 +78,8 @@ impl Names {
             "the {noun}'s name has {size} bytes; the limit is {LONGEST_NAME}"
         );
         let Some(wanted) = str::from_utf8(name).ok().and_then(Spelling::parse) else { return Ok(None) };
-        let select = |fits: fn(&Spelling, &Spelling) -> bool| -> Vec<_> {
-            self.entries
-                .iter()
-                .filter(|entry| entry.spelling().is_some_and(|held| fits(&wanted, held)))
-                .collect()
-        };
-        let mut found = select(Spelling::is);
-        if found.is_empty() && matching == Matching::ByElimination {
-            found = select(Spelling::may_be);
-        }
+        let has_name = |entry: &&Entry| entry.spelling().is_some_and(|held| fits(&wanted, held));
+        let found: Vec<_> = self.entries.iter().filter(has_name).collect();
         match found[..] {
             [] => Ok(None),
             [only] => Ok(Some(&only.symbol)),

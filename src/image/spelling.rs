@@ -102,10 +102,18 @@ fn list_may_be(wanted: &[Term], held: &[Term]) -> bool {
     wanted.len() <= held.len() && wanted.iter().zip(held).all(|(wanted, held)| term_may_be(wanted, held))
 }
 
+/// Such as `__half2` or `float4`, which are nobody's alias for something else.
+fn is_cuda_type(word: &str) -> bool {
+    const ELEMENTS: [&str; 7] = ["char", "short", "int", "long", "longlong", "float", "double"];
+    let element = word.strip_suffix(['1', '2', '3', '4']).map(|element| element.trim_start_matches('u'));
+    word.starts_with("__half")
+        || word.starts_with("__nv_")
+        || element.is_some_and(|name| ELEMENTS.contains(&name))
+}
+
 fn term_may_be(wanted: &[Part], held: &[Part]) -> bool {
     let is_built_in =
         |part: &Part| INTEGER_WORDS.contains(&part.word()) || OTHER_BUILT_IN_WORDS.contains(&part.word());
-    let is_cuda_type = |part: &Part| part.word().starts_with("__half") || part.word().starts_with("__nv_");
     // The 64-bit aliases are `long` in some headers and `long long` in others.
     let with_one_long = |term: &[Part]| {
         let mut term = term.to_vec();
@@ -120,7 +128,7 @@ fn term_may_be(wanted: &[Part], held: &[Part]) -> bool {
             list_may_be(wanted, held)
         }
         ([only], _) if only.word().parse::<i128>().is_ok() => false,
-        _ => !wanted.iter().all(|part| is_built_in(part) || is_cuda_type(part)),
+        _ => !wanted.iter().all(|part| is_built_in(part) || is_cuda_type(part.word())),
     }
 }
 
