@@ -79,4 +79,23 @@ TEST_F(NvrtcWrapper, TheHostsOwnNvrtcDoesWhatDevregsCannot) {
   EXPECT_TRUE(files().empty());
 }
 
+TEST_F(NvrtcWrapper, TheHostsOwnNvrtcCompilesWhatAnOlderOneRefuses) {
+  if (access(OLDER_NVRTC, R_OK) != 0) GTEST_SKIP() << "./dev test fetches NVRTC 12.9 only on x86-64";
+  setenv("DEVREG_NVRTC_LIBRARY", OLDER_NVRTC, 1);
+  const char* const needs_13 = "-DTREE=sizeof(char[2 * __CUDACC_VER_MAJOR__ - 25])";
+  EXPECT_EQ(compile({"--no-cache", "-arch=sm_90", needs_13}).result, NVRTC_SUCCESS);
+  EXPECT_TRUE(files().empty());
+  EXPECT_EQ(compile({"-arch=sm_90", "-DTREE=0"}).result, NVRTC_SUCCESS);
+  EXPECT_EQ(files().size(), 1u);
+}
+
+TEST_F(NvrtcWrapper, AnNvrtcOfALaterMajorVersionThanTheHostsIsNotUsed) {
+  devreg::Source source(
+      "__global__ void kernel() {}\n#undef __CUDACC_VER_MAJOR__\n#define __CUDACC_VER_MAJOR__ 14" +
+          devreg::nvrtc::version_check(),
+      "sm_90");
+  EXPECT_TRUE(support::throws([&] { devreg::CubinRegistry().insert_source("key", source); },
+                              DEVREG_COMPILE_FAILED, {"is older"}));
+}
+
 }  // namespace cache

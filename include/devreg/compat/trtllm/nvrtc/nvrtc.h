@@ -34,6 +34,14 @@ inline const char* arch_in(const char* option) noexcept {
   return nullptr;
 }
 
+// Fails under an NVRTC of a later major version than the host's own, whose cubins the driver may refuse.
+inline std::string version_check() {
+  int major = 0, minor = 0;
+  ::nvrtcVersion(&major, &minor);
+  return "\n\n#if __CUDACC_VER_MAJOR__ > " + std::to_string(major) +
+         "\n#error the NVRTC of the host is older\n#endif\n";
+}
+
 inline nvrtcResult nvrtcDestroyProgram(Program* program) noexcept {
   delete program->routed;
   program->routed = nullptr;
@@ -47,7 +55,7 @@ inline nvrtcResult nvrtcCreateProgram(Program* program, const char* text, const 
       ::nvrtcCreateProgram(&program->own, text, name, header_count, headers, header_names);
   if (created != NVRTC_SUCCESS) return created;
   try {
-    program->routed = new Program::Routed{Source(text, ""), false, "", ""};
+    program->routed = new Program::Routed{Source(text + version_check(), ""), false, "", ""};
     Source& source = program->routed->source;
     source.name = name && *name ? name : "default_program";
     for (int index = 0; index < header_count; ++index)
@@ -59,7 +67,7 @@ inline nvrtcResult nvrtcCreateProgram(Program* program, const char* text, const 
   }
 }
 
-// The NVRTC that the host links does what devreg's cannot: PTX, or everything if devreg finds no NVRTC.
+// The NVRTC that the host links does what devreg's cannot: PTX, or everything if devreg finds none that fits.
 inline nvrtcResult nvrtcCompileProgram(Program program, int option_count, const char* const* options) noexcept
     try {
   Program::Routed& routed = *program.routed;
@@ -80,8 +88,9 @@ inline nvrtcResult nvrtcCompileProgram(Program program, int option_count, const 
     routed.was_compiled = true;
     return NVRTC_SUCCESS;
   } catch (const Error& error) {
-    // The NVRTC that devreg found may be too old for this architecture.
-    if (error.status() == DEVREG_UNAVAILABLE || error.code() == NVRTC_ERROR_INVALID_OPTION)
+    // If the host links NVRTC statically, devreg has found another, which may be too old or too new.
+    if (error.status() == DEVREG_UNAVAILABLE || error.code() == NVRTC_ERROR_INVALID_OPTION ||
+        error.code() == NVRTC_ERROR_COMPILATION)
       return ::nvrtcCompileProgram(program.own, option_count, options);
     routed.log = error.what();
     routed.was_compiled = true;
