@@ -58,6 +58,21 @@ TEST_F(Users, OneWhoOwnsAnothersFolderNeitherLocksThemOutNorFeedsThem) {
   });
 }
 
+TEST_F(Users, AnImageInRootsFolderThatFailsToLoadIsPassedOverFromThenOn) {
+  change("chmod 1777 .");
+  start("a"), start("b");
+  change("chmod -R a+rX .");
+  as(kFirst, [&] {
+    devreg::CubinRegistry registry(&options);
+    registry.insert_compiled("a", [] { return devreg::Cubin("not reached"); });
+    ASSERT_EQ(registry.stats().cache_hits, 1u);
+    EXPECT_THROW(registry.find("a")->initialize(), devreg::Error);
+    EXPECT_TRUE(start("a").compiled());
+    EXPECT_TRUE(start("a").hit());
+    EXPECT_TRUE(start("b").hit());
+  });
+}
+
 TEST_F(Users, RootsReadableFolderServesEveryoneUnlessOthersCanWriteIt) {
   start("a");
   change("chmod -R a+rX .");

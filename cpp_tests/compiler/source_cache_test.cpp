@@ -86,6 +86,18 @@ TEST_F(SourceCache, AHeaderThatIsEditedAgainAndAgainKeepsItsLatestKernels) {
   EXPECT_EQ(compile(source).warnings, "");
 }
 
+TEST_F(SourceCache, ALinkThatBecomesACopyIsAChange) {
+  write_file(root / "one.h", "#pragma once\n+ 1234567");
+  fs::create_symlink("one.h", root / "two.h");
+  devreg::Source source = answering("0\n#include <one.h>\n#include <two.h>\n");
+  source.options = {"-I" + root.string()};
+  EXPECT_TRUE(answers(compile(source), 1234567));
+  EXPECT_TRUE(compile(source).hit());
+  fs::remove(root / "two.h");
+  fs::copy_file(root / "one.h", root / "two.h");
+  EXPECT_TRUE(answers(compile(source), 2 * 1234567));
+}
+
 TEST_F(SourceCache, WhatCannotBeKnownBeforehandIsCompiledEveryTime) {
   in_new_process([&] {
     write_file(root / "date.h", "#define BUILT __DATE__");

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::entry::Entry;
+use super::entry::{Digest, Entry};
 use super::key::Matching;
 use super::lock::Lock;
-use super::{CacheKey, Folder, Options, names};
+use super::{CacheKey, Fields, Folder, Options, names};
 use crate::error::{Error, Result, ensure, error};
 use crate::text::quoted_path;
 
@@ -17,12 +17,40 @@ const LONGEST_GAP: u16 = 8;
 
 /// An entry's file.
 #[derive(Clone)]
-pub struct EntryFile(PathBuf);
+pub struct EntryFile {
+    path: PathBuf,
+    /// Only for an entry of another user's folder, which may be read-only.
+    rejection: Option<Rejection>,
+}
 
 impl EntryFile {
-    /// For an image that turned out to be useless. One in a read-only folder stays.
+    /// For an image that turned out to be useless.
     pub fn discard(&self) {
-        let _ = std::fs::remove_file(&self.0);
+        if std::fs::remove_file(&self.path).is_err() {
+            self.rejection.iter().for_each(Rejection::record);
+        }
+    }
+}
+
+/// An empty entry in this user's folder, which says to pass over one image in the others.
+#[derive(Clone)]
+struct Rejection {
+    folder: Folder,
+    digest: Digest,
+}
+
+impl Rejection {
+    fn new(own_folder: &Folder, image: &[u8]) -> Self {
+        Self { folder: own_folder.clone(), digest: Fields::new("rejected").add(image).finish() }
+    }
+
+    fn record(&self) {
+        let label = b"an image of another folder that does not load";
+        let _best_effort = self.folder.publish(&Entry { digest: &self.digest, label, key: &[], image: &[] });
+    }
+
+    fn is_recorded(&self) -> bool {
+        self.folder.last_used(&names::for_key(&self.digest, &[])).is_some()
     }
 }
 
@@ -150,7 +178,11 @@ impl<'a> CacheLookup<'a> {
     fn read<T>(&mut self, folder: &Folder, name: &str, accept: &impl Accept<T>) -> Slot<T> {
         let path = folder.path().join(name);
         let read = folder.read(name, |entry| {
-            self.cache_key.matches(&entry).then(|| accept(entry.image, EntryFile(path.clone())))
+            self.cache_key.matches(&entry).then_some(())?;
+            let is_layer = folder.path() != self.folder.path();
+            let rejection = is_layer.then(|| Rejection::new(&self.folder, entry.image));
+            let is_rejected = rejection.as_ref().is_some_and(Rejection::is_recorded);
+            (!is_rejected).then(|| accept(entry.image, EntryFile { path: path.clone(), rejection }))
         });
         let fault = match read {
             Ok(None) => return Slot::Empty,
@@ -178,7 +210,8 @@ impl<'a> CacheLookup<'a> {
             Err(error!(Unavailable, "the entry needs {size} bytes, but the whole cache may hold {cap}"))
         };
         self.lock = None;
-        let file = self.note(published).map(|()| EntryFile(self.folder.path().join(name)));
+        let file =
+            self.note(published).map(|()| EntryFile { path: self.folder.path().join(name), rejection: None });
         // Also after a failure, which may have been for lack of room.
         self.note(self.folder.account_for(if file.is_some() { size } else { 0 }, cap));
         file

@@ -19,6 +19,11 @@ impl Stamp {
         let [seconds, nanoseconds] = [status.ctime(), status.ctime_nsec()].map(i64::cast_unsigned);
         Self([status.dev(), status.ino(), status.size(), seconds, nanoseconds])
     }
+
+    /// The same for every name of one file.
+    pub fn identity(self) -> [u64; 2] {
+        [self.0[0], self.0[1]]
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

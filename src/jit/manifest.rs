@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::directives::{check_timeless, join_continued_lines};
+use super::file_state::FileState;
 use super::message::{Reader, Writer};
 use super::source::{CompileOption, path};
 use super::spellings::Spellings;
@@ -74,6 +75,17 @@ impl<'a> Bases<'a> {
     }
 }
 
+/// Numbers files from 1 in the order of their first mention, since `#pragma once` tells a link from a copy.
+#[derive(Default)]
+struct FileNumbers(HashMap<[u64; 2], u64, foldhash::fast::RandomState>);
+
+impl FileNumbers {
+    fn of(&mut self, state: Option<&FileState>) -> u64 {
+        let next = self.0.len() as u64 + 1;
+        state.map_or(0, |state| *self.0.entry(state.stamp.identity()).or_insert(next))
+    }
+}
+
 /// Describes a compile that made `cubin`. `builtins` is the name of the library that NVRTC needs beside it.
 pub fn describe(
     nvrtc: &NvrtcFile,
@@ -107,10 +119,12 @@ pub fn describe(
     let (bases, mut manifest) = (Bases::new(source, working_directory), Writer::default());
     manifest.number(pinned as u64).bytes(&bases.digest(pinned))?;
     manifest.bytes(builtins.as_bytes())?.bytes(&nvrtc.fingerprint_of_sibling(builtins)?)?;
+    let mut numbers = FileNumbers::default();
     for (file, state) in trace.seen.iter().filter(|(file, _)| *file != working_directory) {
         for (base, rest) in bases.readings(file, &spellings) {
             let digest = state.as_ref().map_or(&[][..], |state| &state.digest);
             manifest.number(base as u64).bytes(rest.as_os_str().as_bytes())?.bytes(digest)?;
+            manifest.number(numbers.of(state.as_ref()));
         }
     }
     Ok(manifest.0)
@@ -137,12 +151,12 @@ fn spellings_of(source: &Source<'_>) -> (Spellings, Pinned) {
 pub struct Checker<'a> {
     nvrtc: &'a NvrtcFile,
     bases: Bases<'a>,
-    digests: RefCell<HashMap<OsString, Option<Digest>, foldhash::fast::RandomState>>,
+    states: RefCell<HashMap<OsString, Option<FileState>, foldhash::fast::RandomState>>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(nvrtc: &'a NvrtcFile, source: &Source<'a>) -> Self {
-        Self { nvrtc, bases: Bases::new(source, &working_directory()), digests: RefCell::default() }
+        Self { nvrtc, bases: Bases::new(source, &working_directory()), states: RefCell::default() }
     }
 
     pub fn place(&self) -> Digest {
@@ -160,17 +174,19 @@ impl<'a> Checker<'a> {
         let builtins = self.nvrtc.fingerprint_of_sibling(str::from_utf8(manifest.bytes()?).ok()?).ok()?;
         (manifest.bytes()? == builtins).then_some(())?;
 
-        let (mut digests, mut contents) = (self.digests.borrow_mut(), Vec::new());
+        let (mut states, mut contents) = (self.states.borrow_mut(), Vec::new());
+        let mut numbers = FileNumbers::default();
         while !manifest.0.is_empty() {
             let file = self.bases.paths.get(manifest.number()? as usize)?.join(path(manifest.bytes()?));
-            let digest = match digests.get(file.as_os_str()) {
+            let state = match states.get(file.as_os_str()) {
                 Some(known) => *known,
                 None => {
-                    let digest = file_state::read(&file, &mut contents).ok()?.map(|state| state.digest);
-                    *digests.entry(file.into()).or_insert(digest)
+                    let state = file_state::read(&file, &mut contents).ok()?;
+                    *states.entry(file.into()).or_insert(state)
                 }
             };
-            (manifest.bytes()? == digest.as_ref().map_or(&[][..], |digest| digest)).then_some(())?;
+            (manifest.bytes()? == state.as_ref().map_or(&[][..], |state| &state.digest)).then_some(())?;
+            (manifest.number()? == numbers.of(state.as_ref())).then_some(())?;
         }
         Some(())
     }
