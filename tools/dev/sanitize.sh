@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Run the suites with Rust and C++ instrumented: [address|thread [CTEST_ARGUMENT...]]. Default: both.
+# Run the suites with Rust and C++ instrumented: [address|thread [SUITE_test...] [CTEST_ARGUMENT...]]. Default: all, under both.
 need_test_tools
 sanitizers=(address thread)
 if (($#)); then
@@ -7,6 +7,12 @@ if (($#)); then
   sanitizers=("$1")
   shift
 fi
+suites=()
+while [[ ${1:-} == *_test ]]; do
+  suites+=("$1")
+  shift
+done
+((${#suites[@]} == 0)) || set -- -R "^($(IFS='|' && echo "${suites[*]}"))\." "$@"
 host=$(rustc --print host-tuple)
 
 need_rust_source() {
@@ -47,7 +53,7 @@ for sanitizer in "${sanitizers[@]}"; do
     --target "$host" --target-dir "$folder/rust" --config profile.dev.package.cudarc.opt-level=0 "${cargo_flags[@]}"
   configure "$folder" -DDEVREG_SANITIZER="$sanitizer" -DDEVREG_COMMAND=OFF -DCMAKE_CXX_FLAGS="${cxx_flags[*]} -g1" \
     -DDEVREG_PREBUILT_LIBRARY="$root/$folder/rust/$host/debug/libdevreg.so"
-  build "$folder"
+  build "$folder" "${suites[@]}"
   # A refused allocation must reach devreg, which turns it into a status.
   ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=1:detect_stack_use_after_return=1 \
     TSAN_OPTIONS="allocator_may_return_null=1:halt_on_error=1:suppressions='$root/cpp_tests/sanitizers/tsan.supp'" \
