@@ -195,6 +195,7 @@ TEST_F(DiskFault, AWriterKilledAtAnyMomentLeavesNoBadEntry) {
     int compiled[2];
     ASSERT_EQ(pipe(compiled), 0);
     const pid_t writer = fork();
+    ASSERT_GE(writer, 0);
     if (writer == 0) {
       start("a", [&] { close(compiled[1]); });
       for (;;) pause();

@@ -133,6 +133,7 @@ TEST_F(Lock, OnlyOneTakesTheTurnOfAKilledHolder) {
   ranks::run(1, [&](const ranks::Rank&) {
     std::atomic<int> compiles{0};
     const pid_t holder = fork();
+    ASSERT_GE(holder, 0);
     if (holder == 0) start("a", [] { raise(SIGSTOP); });
     waitpid(holder, nullptr, WUNTRACED);
     support::together(4, [&](int thread) {

@@ -126,6 +126,7 @@ TEST_F(Helper, ItDiesWithItsHost) {
   in_new_process([&] {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t host = fork();
+    ASSERT_GE(host, 0);
     if (host == 0) compile(cub_kernel()), _exit(0);
     const pid_t helper = helper_of(host);
     kill(host, SIGKILL);
