@@ -194,11 +194,14 @@ TEST_F(Globals, ThatOnlyTheDriverCanReadBorrowOneContextOnAGpuThatSuits) {
 }
 
 TEST_F(Kernels, PtxThatFailsOnlyAtItsFirstLaunchStillGivesTheJitLog) {
+  cuda_double::Config config;
+  config.devices[1].sm = 80;
+  cuda_double::reset(config);
   const DevregCubinOptions names{sizeof names, "nop", nullptr, nullptr};
-  const Cubin cubin(std::string(".version 8.0\n.target sm_80\n.entry nop() { ret; }\n\xc3\xa9"), &names);
+  const Cubin cubin(std::string(".version 8.0\n.target sm_90\n.entry nop() { ret; }\n"), &names);
   cubin.initialize();
   const OnDevice gpu(1);
   EXPECT_TRUE(
       throws([&] { run(cubin.kernel()); }, DEVREG_DRIVER_ERROR,
-             {"PTX for compute_80 (PTX ISA 8.0); GPU 1 is sm_90; the driver is for CUDA 13.0", "line 4"}));
+             {"PTX for compute_90 (PTX ISA 8.0); GPU 1 is sm_80; the driver is for CUDA 13.0", ".target"}));
 }

@@ -31,6 +31,7 @@ cuda_double::Config with_second_device(cuda_double::Device second) {
 using Loading = cuda_double::Test;
 
 TEST_F(Loading, EveryKindOfImageGivesItsGlobalsWithOrWithoutAContext) {
+  cuda_double::reset(with_second_device({80}));
   for (const auto& [name, smem_size, kernel_type] : {std::tuple{kSmall, 4096u, 0},
                                                      {"small_sm80_abi7.cubin", 4096u, 0},
                                                      {"large_sm90a_abi7.cubin", 65536u, 1},
@@ -103,9 +104,14 @@ TEST_F(Loading, AGpuThatRefusedOnceIsPreparedByItsFirstLaunch) {
 }
 
 TEST_F(Loading, AnImageForAnotherArchitectureFailsAtInitialize) {
+  const auto is_refused = [] {
+    return throws([] { Cubin(sample("small_sm80_abi7.cubin")).initialize(); }, DEVREG_DRIVER_ERROR,
+                  {"CUDA_ERROR_NO_BINARY_FOR_GPU (209)"});
+  };
+  EXPECT_TRUE(is_refused()) << "no GPU suits";
+  cuda_double::reset(with_second_device({80}));
   const OnDevice gpu(0);
-  EXPECT_TRUE(throws([] { Cubin(sample("small_sm80_abi7.cubin")).initialize(); }, DEVREG_DRIVER_ERROR,
-                     {"CUDA_ERROR_NO_BINARY_FOR_GPU (209)"}));
+  EXPECT_TRUE(is_refused()) << "the current GPU does not suit";
 }
 
 TEST_F(Loading, WhicheverCallFailsNothingLeaksAndARetryWorks) {

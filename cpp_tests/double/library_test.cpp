@@ -46,7 +46,9 @@ TEST_F(Double, ReadsGlobalsParametersAndArchitectureFromEveryFormat) {
     EXPECT_EQ(cuLibraryGetKernel(&kernel, library, "smemSize"), CUDA_ERROR_NOT_FOUND);
     ASSERT_CU(cuLibraryGetKernel(&kernel, library, "kernel_mha"));
     cuCtxSetCurrent(contexts[1]);
-    EXPECT_EQ(read_global(library, "smemSize"), -CUDA_ERROR_NO_BINARY_FOR_GPU);
+    const bool is_ptx = std::strstr(sample.name, ".ptx");
+    EXPECT_EQ(-read_global(library, "smemSize"),
+              is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU);
     cuCtxSetCurrent(contexts[0]);
     ASSERT_CU(launch_reverse(kernel, 0, 77, 5));
     EXPECT_EQ(cuda_double::last_launch()->argument<CUdeviceptr>(1), 77u);
@@ -66,9 +68,8 @@ TEST_F(Double, GrantsLargeSharedMemoryToOneDeviceAtATime) {
   EXPECT_EQ(launch_reverse(kernel, 65536), CUDA_ERROR_INVALID_VALUE);
   cuCtxSetCurrent(contexts[1]);
   EXPECT_EQ(launch_reverse(kernel, 65536), CUDA_SUCCESS);
-  EXPECT_BREAKS("L6", cuLibraryUnload(library));  // still running
+  ASSERT_CU(cuLibraryUnload(library));
   EXPECT_BREAKS("L6", launch_reverse(kernel, 0));
-  ASSERT_CU(cuCtxSynchronize());
 }
 
 TEST_F(Double, RunsAnEmulatedKernelAndKeepsReportingItsFault) {

@@ -189,10 +189,8 @@ TEST_F(Double, GivesTheCodesThatOthersMeasuredOnAnRtx3060) {
   EXPECT_EQ(create_memory(&handle, 0, kSize, CU_MEM_HANDLE_TYPE_FABRIC), CUDA_ERROR_INVALID_VALUE);
   EXPECT_EQ(cuMemImportFromShareableHandle(&handle, &fabric, CU_MEM_HANDLE_TYPE_FABRIC),
             CUDA_ERROR_NOT_SUPPORTED);
-  EXPECT_EQ(cuMemImportFromShareableHandle(&handle, reinterpret_cast<void*>(-1), kDescriptor),
-            CUDA_ERROR_INVALID_DEVICE);
   EXPECT_EQ(cuMemExportToShareableHandle(&descriptor, 0, kDescriptor, 0), CUDA_ERROR_INVALID_VALUE);
-  EXPECT_EQ(broken_rules(), "V8 V7");
+  EXPECT_EQ(broken_rules(), "V7");
 
   ASSERT_CU(cuMemAlloc(&plain, 8));
   std::thread([&] {  // with no context

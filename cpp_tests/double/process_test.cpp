@@ -75,8 +75,7 @@ TEST_F(Double, CatchesMisusedMemory) {
   ASSERT_CU(cuMemAlloc(&memory, 8));
   EXPECT_BREAKS("A5", cuMemsetD8(memory + 1, 0, 8));
   EXPECT_BREAKS("A2", cuMemFree(memory + 1));
-  ASSERT_CU(cuMemsetD8(memory, 0, 8));
-  EXPECT_BREAKS("A2", cuMemFree(memory));
+  ASSERT_CU(cuMemFree(memory));
   EXPECT_BREAKS("A2", cuMemFree(memory));
 }
 

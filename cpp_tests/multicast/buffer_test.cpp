@@ -210,6 +210,9 @@ TEST(Buffer, CreateLeavesTheCallersContextAndCaptureAsFound) {
 
 TEST(Buffer, NoDescriptorWouldSurviveAnExec) {
   on_ranks(2, [](const Rank& self) {
+    cuda_double::Config config = one_host(self);
+    config.exports_close_on_exec = false;
+    cuda_double::reset(config);
     const std::vector<int> inherited = open_descriptors();
     int checked = 0;
     const auto check = [&] {

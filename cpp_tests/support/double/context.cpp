@@ -18,16 +18,17 @@ thread_local struct {
 
 CUcontext current_context() { return contexts.depth ? contexts.items[contexts.depth - 1] : nullptr; }
 
-int active_device(CUcontext context) {
-  const int device = static_cast<int>(reinterpret_cast<uintptr_t>(context) - kFirstContext);
-  const auto references = driver().context_references.find(device);
-  require(references != driver().context_references.end(), "P4: the context is not retained",
-          CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  return device;
+constexpr const char* kNotRetained = "P4: the context is not retained";
+
+int owner_of(CUcontext context) {
+  return static_cast<int>(reinterpret_cast<uintptr_t>(context) - kFirstContext);
 }
 
+bool is_retained(CUcontext context) { return driver().context_references.count(owner_of(context)); }
+
+// A destroyed primary context can be made current. Only work in it fails.
 void push_context(CUcontext context) {
-  active_device(context);
+  if (!is_retained(context)) flag(kNotRetained);
   require(contexts.depth < contexts.items.size(), "P5: contexts are pushed and never popped");
   contexts.items[contexts.depth++] = context;
 }
@@ -46,6 +47,7 @@ void destroy_context(int device) {
   }
   erase_where(state.kernels, [&](const auto& kernel) { return kernel.second.device == device; });
   for (auto& library : state.libraries) {
+    erase_where(library.second.loaded, [&](const auto& kernel) { return kernel.first == device; });
     erase_where(library.second.globals, [&](const auto& global) { return global.first.first == device; });
   }
   if (lost) flag("P4: the last release destroyed memory, streams or work still in use");
@@ -128,7 +130,8 @@ uint64_t global_device_id(CUdevice device) {
 
 int current_device() {
   require(current_context(), "P6: no context is current", CUDA_ERROR_INVALID_CONTEXT);
-  return active_device(current_context());
+  require(is_retained(current_context()), kNotRetained, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return owner_of(current_context());
 }
 
 std::vector<CUcontext> context_stack() {
@@ -212,13 +215,12 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 CUresult cuCtxGetDevice(CUdevice* device) {
   return call(__func__, [&] {
     if (!current_context()) refuse(CUDA_ERROR_INVALID_CONTEXT);
-    output(device) = current_device();
+    output(device) = owner_of(current_context());
   });
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
   return call(__func__, [&] {
-    if (context) active_device(context);
     if (contexts.depth) --contexts.depth;
     if (context) push_context(context);
   });

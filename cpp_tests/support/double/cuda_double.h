@@ -41,12 +41,14 @@ struct Device {
 struct Config {
   std::vector<Device> devices{2};
   int driver_version = 13000;
-  // Lazy loading finds a wrong architecture on first use. Eager loading finds it in cuLibraryLoadData.
+  // Whether cuLibraryLoadData itself refuses a bad image, as cuda.h allows. Driver 580 never does.
   bool eager_loading = false;
+
+  bool exports_close_on_exec = true;  // as driver 580's descriptors are, though nothing promises it
 
   int host = 0;          // processes with the same number see the same devices and can pass descriptors
   int imex_channel = 0;  // fabric handles work within one channel; 0 is none, whatever the attribute says
-  // The defaults are what others measured on eight H100s.
+  // As on H100s. The multicast ones are what others measured.
   size_t allocation_granularity = 2 << 20;
   size_t multicast_granularity = 2 << 20;  // the minimum
   size_t recommended_multicast_granularity = 512 << 20;

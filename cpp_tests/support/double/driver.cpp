@@ -6,10 +6,6 @@
 namespace cuda_double {
 namespace {
 
-struct Refusal {
-  CUresult code;
-};
-
 thread_local const char* running_call = nullptr;
 
 std::string unversioned(const std::string& name) { return name.substr(0, name.rfind("_v2")); }

@@ -28,8 +28,11 @@ struct KernelSettings {
 
 struct Library {
   std::vector<Module> modules;
+  bool is_ptx = false;                                             // and not in a fatbin
   std::map<std::pair<int, std::string>, CUdeviceptr> globals;      // by device and name
   std::map<std::pair<int, std::string>, KernelSettings> settings;  // by device and kernel
+  std::set<std::pair<int, std::string>> loaded;  // the kernels that a device's context has loaded
+  std::map<std::string, CUkernel> handles;
   char* jit_log = nullptr;  // the caller's, and written whenever PTX is compiled
   size_t jit_log_size = 0;
 };
@@ -91,6 +94,7 @@ struct Driver {
   std::map<const void*, std::vector<Work>> graphs;
   std::list<Work> queue;
   std::map<CUmemGenericAllocationHandle, std::shared_ptr<SharedObject>> handles;
+  std::set<CUmemGenericAllocationHandle> imported;
   std::map<CUdeviceptr, size_t> reservations;
   std::map<CUdeviceptr, Mapping> mappings;
   std::list<Binding> bindings;
@@ -121,6 +125,10 @@ CUresult call(const char* name, const std::function<void()>& body, Needs needs =
 // For what both tests and emulated kernels call: takes the lock, unless this thread's call holds it.
 std::unique_lock<std::mutex> lock_unless_in_call();
 
+struct Refusal {
+  CUresult code;
+};
+
 // Ends the running call with an error that a correct program may meet.
 [[noreturn]] void refuse(CUresult code);
 // Records a violation and lets the call go on.
@@ -135,9 +143,9 @@ T& output(T* pointer) {
 }
 
 template <class Map, class Key>
-auto& lookup(Map& map, const Key& handle, const char* rule) {
+auto& lookup(Map& map, const Key& handle, const char* rule, CUresult code = CUDA_ERROR_INVALID_HANDLE) {
   const auto found = map.find(handle);
-  require(found != map.end(), rule, CUDA_ERROR_INVALID_HANDLE);
+  require(found != map.end(), rule, code);
   return found->second;
 }
 
@@ -164,6 +172,7 @@ int dynamic_shared_limit(const Kernel& kernel, int device);
 // stream.cpp
 int stream_device(CUstream stream);
 void enqueue(Work work);
+void spoil_capture(CUstream stream);
 void drain_stream(CUstream stream);
 void drain_device(int device);
 void forbid_during_capture();

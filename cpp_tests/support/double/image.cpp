@@ -146,6 +146,7 @@ bool Module::runs_on(int device_sm) const {
 std::vector<Module> read_image(const char* image) {
   if (std::strncmp(image, ELFMAG, SELFMAG) == 0) return read_cubin(image);
   if (std::strncmp(image, "\x50\xed\x55\xba", 4) == 0) return read_fatbin(image);
+  if (std::strncmp(image, "\xef\xbb\xbf", 3) == 0) return {};  // a byte order mark hides PTX
   return read_ptx(image);
 }
 

@@ -19,7 +19,7 @@ struct Module {
   int sm = 0;
   char suffix = 0;  // 'a' or 'f'
   bool ptx = false;
-  int ptx_major_version = 0;
+  int ptx_version = 0;    // 8.7 is 8070
   std::string ptx_error;  // what the driver's compiler will say of it
   std::map<std::string, KernelCode> kernels;
   std::map<std::string, std::string> globals;   // initial bytes by name

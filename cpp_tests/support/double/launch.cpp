@@ -76,6 +76,44 @@ void run_kernel(const Launch& launch) {
   }
 }
 
+void enqueue_launch(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
+  const Kernel kernel = find_kernel(function);
+  Launch launch;
+  launch.kernel = kernel.name;
+  launch.stream = output(config).hStream;
+  launch.device = stream_device(launch.stream);
+  launch.grid = {config->gridDimX, config->gridDimY, config->gridDimZ};
+  launch.block = {config->blockDimX, config->blockDimY, config->blockDimZ};
+  launch.shared_bytes = config->sharedMemBytes;
+  read_attributes(*config, launch);
+  require(kernel.device < 0 || kernel.device == launch.device, "L5: the function is another context's",
+          CUDA_ERROR_INVALID_HANDLE);
+  require(!extra, "the double does not read `extra`");
+  Library& library = find_library(kernel.library);
+  const KernelCode& code = code_for(kernel, launch.device);
+  check_shape(launch);
+  if (launch.shared_bytes > static_cast<unsigned>(dynamic_shared_limit(kernel, launch.device))) {
+    refuse(CUDA_ERROR_INVALID_VALUE);
+  }
+  check_cluster(launch, code, library.settings[{launch.device, kernel.name}]);
+  if (launch.cooperative) check_residency(launch, code);
+  launch.globals = module_for(library, launch.device).globals;
+  for (const auto& [place, address] : library.globals) {
+    if (place.first == launch.device) launch.global_addresses[place.second] = address;
+  }
+
+  std::vector<CUdeviceptr> pointers;
+  for (const size_t size : code.parameter_sizes) {
+    const size_t index = launch.arguments.size();
+    if (!arguments) refuse(CUDA_ERROR_INVALID_VALUE);
+    require(arguments[index], "L5: an argument is null");
+    launch.arguments.emplace_back(static_cast<const char*>(arguments[index]), size);
+    if (size == sizeof(CUdeviceptr)) pointers.push_back(launch.argument<CUdeviceptr>(index));
+  }
+  enqueue({launch.device, launch.stream, kernel.library, pointers, [launch] { run_kernel(launch); }});
+  driver().last_launch = launch;
+}
+
 }  // namespace
 
 CUresult reverse_kernel(const Launch& launch) {
@@ -92,40 +130,11 @@ using namespace cuda_double;
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
   return call(__func__, [&] {
-    const Kernel kernel = find_kernel(function);
-    Launch launch;
-    launch.kernel = kernel.name;
-    launch.stream = output(config).hStream;
-    launch.device = stream_device(launch.stream);
-    launch.grid = {config->gridDimX, config->gridDimY, config->gridDimZ};
-    launch.block = {config->blockDimX, config->blockDimY, config->blockDimZ};
-    launch.shared_bytes = config->sharedMemBytes;
-    read_attributes(*config, launch);
-    require(kernel.device < 0 || kernel.device == launch.device, "L5: the function is another context's",
-            CUDA_ERROR_INVALID_HANDLE);
-    require(!extra, "the double does not read `extra`");
-    Library& library = find_library(kernel.library);
-    const KernelCode& code = code_for(kernel, launch.device);
-    check_shape(launch);
-    if (launch.shared_bytes > static_cast<unsigned>(dynamic_shared_limit(kernel, launch.device))) {
-      refuse(CUDA_ERROR_INVALID_VALUE);
+    try {
+      enqueue_launch(config, function, arguments, extra);
+    } catch (...) {
+      if (config) spoil_capture(config->hStream);
+      throw;
     }
-    check_cluster(launch, code, library.settings[{launch.device, kernel.name}]);
-    if (launch.cooperative) check_residency(launch, code);
-    launch.globals = module_for(library, launch.device).globals;
-    for (const auto& [place, address] : library.globals) {
-      if (place.first == launch.device) launch.global_addresses[place.second] = address;
-    }
-
-    std::vector<CUdeviceptr> pointers;
-    for (const size_t size : code.parameter_sizes) {
-      const size_t index = launch.arguments.size();
-      if (!arguments) refuse(CUDA_ERROR_INVALID_VALUE);
-      require(arguments[index], "L5: an argument is null");
-      launch.arguments.emplace_back(static_cast<const char*>(arguments[index]), size);
-      if (size == sizeof(CUdeviceptr)) pointers.push_back(launch.argument<CUdeviceptr>(index));
-    }
-    enqueue({launch.device, launch.stream, kernel.library, pointers, [launch] { run_kernel(launch); }});
-    driver().last_launch = launch;
   });
 }

@@ -14,9 +14,9 @@ constexpr int kSharedWithoutOptIn = 48 * 1024;
   refuse(code);
 }
 
-// CUDA 12 came with PTX 8, and 13 with 9. Minor versions are not compared.
+// CUDA 12.x reads PTX up to about 8.x, and 13.x up to 9.x.
 void compile_ptx(const Library& library, const Module& module) {
-  if (module.ptx_major_version + 4 > driver().config.driver_version / 1000) {
+  if (module.ptx_version + 4000 > driver().config.driver_version) {
     refuse_ptx(library, "ptxas fatal   : this .version is too new", CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
   }
   if (!module.ptx_error.empty()) refuse_ptx(library, module.ptx_error, CUDA_ERROR_INVALID_PTX);
@@ -25,6 +25,7 @@ void compile_ptx(const Library& library, const Module& module) {
 CUdeviceptr global_address(Library& library, int device, const std::string& name) {
   const Module& module = module_for(library, device);
   const auto initial = module.globals.find(name);
+  if (module.kernels.count(name)) refuse(CUDA_ERROR_INVALID_VALUE);
   if (initial == module.globals.end()) refuse(CUDA_ERROR_NOT_FOUND);
   if (!library.globals.count({device, name})) {
     const std::string& bytes = initial->second;
@@ -37,6 +38,18 @@ CUdeviceptr global_address(Library& library, int device, const std::string& name
     }
   }
   return library.globals[{device, name}];
+}
+
+// Ends the call with the first device's complaint, unless some device can run the library.
+void require_usable(const Library& library) {
+  for (int device = static_cast<int>(driver().config.devices.size()) - 1; device > 0; --device) {
+    try {
+      module_for(library, device);
+      return;
+    } catch (const Refusal&) {
+    }
+  }
+  module_for(library, 0);
 }
 
 // What cuFuncSetAttribute sets overrides what cuKernelSetAttribute sets, whichever came first.
@@ -69,9 +82,13 @@ const Module& module_for(const Library& library, int device) {
   const auto rank = [](const Module& module) {
     return std::tuple(!module.ptx, module.sm, module.suffix != 0);
   };
+  if (library.modules.empty()) refuse(CUDA_ERROR_INVALID_IMAGE);
   const Module* best = nullptr;
   for (const Module& module : library.modules) {
     if (module.runs_on(device_at(device).sm) && (!best || rank(module) >= rank(*best))) best = &module;
+  }
+  if (!best && library.is_ptx) {
+    refuse_ptx(library, "ptxas fatal   : .target does not suit this GPU", CUDA_ERROR_INVALID_PTX);
   }
   if (!best) refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);
   if (best->ptx) compile_ptx(library, *best);
@@ -107,9 +124,11 @@ CUresult cuLibraryLoadData(CUlibrary* handle, const void* image, CUjit_option* j
         library.jit_log_size = reinterpret_cast<uintptr_t>(value);
       }
     }
-    if (library.modules.empty()) refuse(CUDA_ERROR_INVALID_IMAGE);
-    if (driver().config.eager_loading) {
-      for (const auto& context : driver().context_references) module_for(library, context.first);
+    library.is_ptx = !read_ptx(static_cast<const char*>(image)).empty();
+    try {
+      require_usable(library);  // which writes the log
+    } catch (const Refusal&) {
+      if (driver().config.eager_loading) throw;
     }
     driver().libraries[output(handle) = new_handle<CUlibrary>()] = library;
   });
@@ -123,25 +142,25 @@ CUresult cuLibraryUnload(CUlibrary handle) {
       return std::any_of(queue.begin(), queue.end(),
                          [&](const Work& work) { return work.library == handle; });
     };
-    if (uses_it(state.queue)) flag("L6: unloaded while one of its kernels is running");
+    forbid_during_capture();
+    for (const auto& context : state.context_references) drain_device(context.first);
     for (const auto& graph : state.graphs) {
       if (uses_it(graph.second)) flag("L6: unloaded while a graph holds one of its kernels");
     }
-    for (const auto& global : library.globals) {
-      require_idle(global.second, state.allocations.at(global.second).size, "L6: a global is being copied");
-      deallocate(global.second);
-    }
+    for (const auto& global : library.globals) deallocate(global.second);
     erase_where(state.kernels, [&](const auto& kernel) { return kernel.second.library == handle; });
     state.libraries.erase(handle);
   });
 }
 
-CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary handle, const char* name) {
   return call(__func__, [&] {
-    const std::vector<Module>& modules = find_library(library).modules;
+    Library& library = find_library(handle);
+    require_usable(library);
     const auto has_it = [&](const Module& module) { return module.kernels.count(&output(name)); };
-    if (std::none_of(modules.begin(), modules.end(), has_it)) refuse(CUDA_ERROR_NOT_FOUND);
-    driver().kernels[output(kernel) = new_handle<CUkernel>()] = {library, name, -1};
+    if (std::none_of(library.modules.begin(), library.modules.end(), has_it)) refuse(CUDA_ERROR_NOT_FOUND);
+    output(kernel) = library.handles.try_emplace(name, new_handle<CUkernel>()).first->second;
+    driver().kernels[*kernel] = {handle, name, -1};
   });
 }
 
@@ -161,6 +180,8 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel handle) {
     Kernel kernel = find_kernel(handle);
     kernel.device = current_device();
     code_for(kernel, kernel.device);
+    if (find_library(kernel.library).loaded.emplace(kernel.device, kernel.name).second)
+      drain_device(kernel.device);
     driver().kernels[output(function) = new_handle<CUfunction>()] = kernel;
   });
 }

@@ -25,11 +25,12 @@ const Allocation* allocation_around(CUdeviceptr address, size_t size) {
 void enqueue_access(CUstream stream, CUdeviceptr address, size_t size, std::function<void()> run) {
   const int device = stream_device(stream);
   if (size == 0) return;
-  if (const auto* found = mapping_around(address, size)) {
+  for (CUdeviceptr at = address; !allocation_around(address, size) && at - address < size;) {
+    const auto* found = mapping_around(at, 1);
+    require(found, "A5: the range is not device memory");
     require(!found->second.object->is_multicast(), "M10: only multimem instructions may use this address");
     require(found->second.accessible_from.count(device), "V4: this device has no access to the mapping");
-  } else {
-    require(allocation_around(address, size), "A5: the range is not device memory");
+    at = found->first + found->second.size;
   }
   enqueue({device, stream, nullptr, {address}, std::move(run)});
 }
@@ -110,7 +111,7 @@ CUresult cuMemFree(CUdeviceptr address) {
     forbid_during_capture();
     const auto found = driver().allocations.find(address);
     require(found != driver().allocations.end() && !found->second.is_global, "A2: not a live allocation");
-    require_idle(address, found->second.size, "A2: queued work still uses the memory");
+    drain_device(found->second.device);
     deallocate(address);
   });
 }
@@ -137,10 +138,7 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
 }
 
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
-  return call(__func__, [&] {
-    forbid_during_capture();
-    copy_to_device(to, from, size, nullptr);
-  });
+  return call(__func__, [&] { copy_to_device(to, from, size, nullptr); });
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
@@ -149,7 +147,6 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstre
 
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
   return call(__func__, [&] {
-    forbid_during_capture();
     copy_to_host(to, from, size, nullptr);
     drain_stream(nullptr);
   });

@@ -66,7 +66,9 @@ std::vector<Module> read_ptx(const std::string& source) {
   int depth = 0, shared_by_all = 0;
   for (std::string word, previous; words >> word; previous = word) {
     if (word == ".version") {
-      words >> module.ptx_major_version;
+      int major = 0, minor = 0;
+      (words >> major).ignore() >> minor;
+      module.ptx_version = 1000 * major + 10 * minor;
     } else if (word == ".target" && words >> word && word.rfind("sm_", 0) == 0) {
       module.sm = std::atoi(word.c_str() + 3);
       module.suffix = std::isalpha(word.back()) ? word.back() : 0;

@@ -64,10 +64,16 @@ void enqueue(Work work) {
     work.stream = nullptr;
   }
   if (stream && stream->capture) {
+    if (stream->capture->spoiled) refuse(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     stream->capture->work.push_back(std::move(work));
   } else {
     driver().queue.push_back(std::move(work));
   }
+}
+
+void spoil_capture(CUstream handle) {
+  const auto found = driver().streams.find(handle);
+  if (found != driver().streams.end() && found->second.capture) found->second.capture->spoiled = true;
 }
 
 void drain_stream(CUstream handle) {
@@ -125,6 +131,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
 
 CUresult cuStreamSynchronize(CUstream handle) {
   return call(__func__, [&] {
+    if (!find_stream(handle)) use_legacy_stream(current_device());
     forbid_during_capture();
     spoil_captures([&](const Stream& stream) { return &stream == find_stream(handle); },
                    "C2: a capturing stream is synchronised", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
@@ -150,7 +157,8 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
   return call(__func__, [&] {
     Stream* stream = find_stream(handle);
-    require(stream && !stream->capture, "C4: this stream cannot begin a capture", CUDA_ERROR_ILLEGAL_STATE);
+    require(stream, "C4: the legacy stream cannot be captured", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    require(!stream->capture, "C4: this stream is capturing already", CUDA_ERROR_ILLEGAL_STATE);
     stream->capture = Capture{std::this_thread::get_id(), mode, false, {}};
   });
 }

@@ -1,4 +1,5 @@
 // Physical allocations, reservations, mappings and shareable handles: rules V.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -69,7 +70,7 @@ CUmemGenericAllocationHandle add_handle(std::shared_ptr<SharedObject> object) {
 }
 
 std::shared_ptr<SharedObject> find_object(CUmemGenericAllocationHandle handle) {
-  return lookup(driver().handles, handle, "V7: not a live handle");
+  return lookup(driver().handles, handle, "V7: not a live handle", CUDA_ERROR_INVALID_VALUE);
 }
 
 std::map<uint64_t, std::shared_ptr<SharedObject>> held_objects() {
@@ -141,17 +142,18 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
   return call(__func__, [&] {
     find_object(handle);
     driver().handles.erase(handle);
+    driver().imported.erase(handle);
   });
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t alignment, CUdeviceptr hint,
                              unsigned long long flags) {
   return call(__func__, [&] {
-    const size_t page = sysconf(_SC_PAGESIZE);
-    require(flags == 0 && size > 0 && size % page == 0 && hint % page == 0 && !(alignment & (alignment - 1)),
-            "V2: flags must be 0, size and hint whole pages, and the alignment a power of two");
+    const size_t granule = driver().config.allocation_granularity;
+    require(flags == 0 && size > 0 && (size | hint) % granule == 0 && !(alignment & (alignment - 1)),
+            "V2: flags must be 0, size and hint granular, and the alignment a power of two");
     // The hint is ignored, and the address is no better aligned than promised.
-    alignment = std::max(alignment, driver().config.allocation_granularity);
+    alignment = std::max(alignment, granule);
     const size_t padded = size + 3 * alignment;
     void* const area = padded < size ? MAP_FAILED : mmap(nullptr, padded, PROT_NONE, kReservedFlags, -1, 0);
     if (area == MAP_FAILED) refuse(CUDA_ERROR_OUT_OF_MEMORY);
@@ -181,9 +183,10 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericA
       require((address | size) % driver().config.multicast_granularity == 0, "M7: the range is not granular");
       wait_for_whole_team(*object);
     }
-    require(flags == 0 && offset == 0 && (address | size) % driver().config.allocation_granularity == 0 &&
-                size > 0 && size <= object->header().size,
-            "V3: flags and offset must be 0, and the range granular and within the allocation");
+    require(offset == 0 && size == object->header().size, "V3: not the whole allocation",
+            CUDA_ERROR_NOT_SUPPORTED);
+    require(flags == 0 && address % driver().config.allocation_granularity == 0,
+            "V3: flags must be 0, and the address granular");
     require(is_reserved(address, size) && !overlaps_a_mapping(address, size),
             "V3: the range must be reserved and unmapped");
     // A multicast address stays inaccessible to the host; see multimem_store.
@@ -212,6 +215,8 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
   return call(__func__, [&] {
+    if (is_reserved(address, size) && !overlaps_a_mapping(address, size))
+      return flag("V5: nothing is mapped");
     const std::vector<CUdeviceptr> starts = mappings_covering(address, size, "V5: not whole mappings");
     require_idle(address, size, "V5: queued work still uses the mapping");
     mmap(as_pointer(address), size, PROT_NONE, kReservedFlags | MAP_FIXED, -1, 0);
@@ -222,8 +227,8 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
 CUresult cuMemExportToShareableHandle(void* shareable, CUmemGenericAllocationHandle handle,
                                       CUmemAllocationHandleType type, unsigned long long flags) {
   return call(__func__, [&] {
-    require(driver().handles.count(handle), "V7: not a live handle");
     const auto object = find_object(handle);
+    require(!driver().imported.count(handle), "V8: an imported handle is exported again");
     require(flags == 0 && (object->header().handle_types & type),
             "V1: the type was not asked for at creation");
     if (type == CU_MEM_HANDLE_TYPE_FABRIC) {
@@ -231,7 +236,8 @@ CUresult cuMemExportToShareableHandle(void* shareable, CUmemGenericAllocationHan
       output(static_cast<CUmemFabricHandle*>(shareable)) = {};
       std::memcpy(shareable, &locator, sizeof locator);
     } else {
-      output(static_cast<int*>(shareable)) = dup(object->descriptor());  // not close-on-exec
+      const int duplicate = driver().config.exports_close_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD;
+      output(static_cast<int*>(shareable)) = fcntl(object->descriptor(), duplicate, 0);
     }
   });
 }
@@ -245,15 +251,18 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, vo
       Locator locator;
       std::memcpy(&locator, &output(static_cast<CUmemFabricHandle*>(shareable)), sizeof locator);
       object = SharedObject::open(locator);
+      if (!object && !driver().config.imex_channel) refuse(CUDA_ERROR_NOT_SUPPORTED);
       if (!object) refuse(CUDA_ERROR_INVALID_HANDLE);  // the exporter has died or let go
       if (object->header().imex_channel != driver().config.imex_channel) refuse(CUDA_ERROR_NOT_PERMITTED);
     } else {
       require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, "V8: not one type of handle");
-      object = SharedObject::open(static_cast<int>(reinterpret_cast<intptr_t>(shareable)));
-      require(object != nullptr, "V8: the pointer's value is not an exported descriptor",
-              CUDA_ERROR_INVALID_DEVICE);
+      const int descriptor = static_cast<int>(reinterpret_cast<intptr_t>(shareable));
+      require(fcntl(descriptor, F_GETFD) >= 0, "V8: the pointer's value is no descriptor",
+              CUDA_ERROR_UNKNOWN);
+      object = SharedObject::open(descriptor);
+      require(object != nullptr, "V8: the descriptor was not exported");
       require(object->header().host == driver().config.host, "V8: a descriptor cannot cross hosts");
     }
-    output(handle) = add_handle(object);
+    driver().imported.insert(output(handle) = add_handle(object));
   });
 }
