@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 use std::fmt::Write;
 use std::sync::Arc;
 
-use crate::cuda::{Device, Driver, IMAGE_FAULTS, Library, NOT_FOUND};
+use crate::cuda::{Device, Driver, IMAGE_FAULTS, INVALID_VALUE, Library, NOT_FOUND};
 use crate::error::{Error, Kind, Result, error};
 use crate::image::{Image, Matching, Names};
 use crate::text::Quoted;
@@ -49,8 +49,9 @@ impl Program {
     ) -> Result<T> {
         let symbol = names.find(name.to_bytes(), matching)?.and_then(|symbol| CString::new(symbol).ok());
         look_up(symbol.as_deref().unwrap_or(name)).map_err(|error| match (error.code(), symbol) {
-            (NOT_FOUND, None) => {
-                error!(NotFound, "{error}; {}", names.alternatives(name.to_bytes())).with_code(NOT_FOUND)
+            // The driver gives the second code for a kernel's symbol that is asked for as a global.
+            (code @ (NOT_FOUND | INVALID_VALUE), None) => {
+                error!(NotFound, "{error}; {}", names.alternatives(name.to_bytes())).with_code(code)
             }
             _ => self.explain(error, None),
         })

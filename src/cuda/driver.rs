@@ -96,6 +96,7 @@ driver_calls! {
 }
 
 const OUT_OF_MEMORY: c_int = CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
+const NOT_INITIALIZED: c_int = CUresult::CUDA_ERROR_NOT_INITIALIZED as c_int;
 const DEINITIALIZED: c_int = CUresult::CUDA_ERROR_DEINITIALIZED as c_int;
 const STUB_LIBRARY: c_int = CUresult::CUDA_ERROR_STUB_LIBRARY as c_int;
 const NO_DEVICE: c_int = CUresult::CUDA_ERROR_NO_DEVICE as c_int;
@@ -154,6 +155,7 @@ impl Driver {
                     "is a toolkit's stub; take it off the library path, or set DEVREG_CUDA_LIBRARY"
                 }
                 NO_DEVICE => "found no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                NOT_INITIALIZED => "cannot start; was this process forked after its parent used CUDA?",
                 _ => "cannot start",
             };
             error!(Unavailable, "the CUDA driver {} {advice} ({error})", Quoted(&self.path))
