@@ -1,6 +1,6 @@
 # Tests that hold on real GPUs, built once and run both on the driver double and on this machine's driver.
-add_library(hardware_tests OBJECT hardware.cpp machine.cpp report.cpp one_gpu_test.cpp
-            allocator_test.cpp any_kernel_test.cpp kernel_test.cpp multicast_test.cpp)
+add_library(hardware_tests OBJECT hardware.cpp kernels.cpp machine.cpp report.cpp one_gpu_test.cpp
+            allocator_test.cpp any_kernel_test.cpp driver_test.cpp kernel_test.cpp lifetime_test.cpp multicast_test.cpp)
 set_target_properties(hardware_tests PROPERTIES UNITY_BUILD ON)
 target_include_directories(hardware_tests PRIVATE "${PROJECT_SOURCE_DIR}/cpp_tests")
 target_include_directories(hardware_tests SYSTEM PUBLIC "${DEVREG_CUDA_INCLUDE}")
@@ -30,7 +30,7 @@ configure_file(run run COPYONLY)
 add_test(NAME hardware_test.TheBundleEndsWithAReport
          COMMAND sh "${CMAKE_CURRENT_BINARY_DIR}/run" --gtest_filter=Multicast.*:OneGpu.*)
 string(JOIN ".*" report "bug report" "driver: +CUDA 13.0" "GPUs: +0: Double sm_90" "fabric handles no .error 800"
-       "allocation 2 MiB, multicast minimum 2 MiB, recommended 512 MiB" "passed: +6 " "failed: +0\n"
+       "allocation 2 MiB, multicast minimum 2 MiB, recommended 512 MiB" "passed: +[67] " "failed: +0\n"
        "needs 2 GPU" "Multicast.WorksOverFabricHandles")
 set_tests_properties(hardware_test.TheBundleEndsWithAReport PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "${report}"
   ENVIRONMENT "CUDA_DOUBLE_DEVICES=1;DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>")

@@ -31,10 +31,6 @@ struct FourNumbers {
   void* arguments[2] = {&data, &second};
 };
 
-#define REQUIRE_SM(lowest) \
-  REQUIRE_GPUS(1);         \
-  if (machine().sm[0] < (lowest)) GTEST_SKIP() << "needs sm_" << (lowest) << " or later"
-
 class Toolbox : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Every, Toolbox,
                          testing::Values(kToolboxPtx, "toolbox_lz4.fatbin", "toolbox_zstd.fatbin"));
@@ -159,7 +155,19 @@ TEST(AnyKernel, ErrorsNameTheArchitecturesTheVersionsAndTheCompilersComplaint) {
     const std::string body = "\n.target sm_80\n.address_size 64\n.entry nop() {\nret;\n}\n";
     EXPECT_TRUE(fails(".version 99.0" + body, "nop", {"PTX ISA 99.0", "the driver is for CUDA 1"}));
     EXPECT_TRUE(fails(".version 8.0" + body + "\xc3\xa9", "nop", {"JIT log says \"ptxas"}));
+    EXPECT_TRUE(
+        fails(".version 8.0\n.target sm_999\n.entry nop() {\nret;\n}\n", "nop", {"compute_999", gpu}));
     EXPECT_TRUE(fails(sample(kToolboxPtx), "stages", {"\"stage(int*, unsigned int)\""}));
+  });
+}
+
+TEST(AnyKernel, AKernelIsNoGlobalAndAGlobalNoKernel) {
+  REQUIRE_SM(80);
+  in_processes(1, [](const ranks::Rank&) {
+    const Context context(0);
+    const devreg::Cubin cubin = toolbox(sample(kToolboxPtx));
+    EXPECT_TRUE(support::throws([&] { cubin.global("_Z5stagePij"); }, DEVREG_NOT_FOUND, {"\"ops::bias\""}));
+    EXPECT_TRUE(support::throws([&] { cubin.kernel("stageSize"); }, DEVREG_NOT_FOUND, {"\"stage(int*"}));
   });
 }
 

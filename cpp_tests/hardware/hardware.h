@@ -18,6 +18,8 @@ void* driver_symbol(const char* name);
 
 // Calls the driver, and throws if it fails.
 #define CU(function, ...) ::hardware::call(&CU_SYMBOL(function), #function, __VA_ARGS__)
+// Calls the driver, and gives its code.
+#define TRY(function, ...) CU_SYMBOL(function)(__VA_ARGS__)
 #define CU_SYMBOL(function) (*reinterpret_cast<decltype(&function)>(::hardware::driver_symbol(#function)))
 
 template <class Function, class... Arguments>
@@ -43,6 +45,10 @@ const Machine& machine();
   GTEST_SKIP() << "needs " << (count) << " GPU(s), found " << ::hardware::machine().gpus << ". " \
                << ::hardware::machine().no_gpu_reason
 
+#define REQUIRE_SM(lowest) \
+  REQUIRE_GPUS(1);         \
+  if (::hardware::machine().sm[0] < (lowest)) GTEST_SKIP() << "needs sm_" << (lowest) << " or later"
+
 // Runs `body` in `count` processes with the driver started.
 void in_processes(int count, const std::function<void(const ranks::Rank&)>& body);
 
@@ -55,7 +61,18 @@ inline auto all_gather_of(const ranks::Rank& self) {
 // Surrounds each process's work. on_double.cpp and on_gpu.cpp each define it.
 void supervise(const std::function<void()>& work);
 
+// Has `supervise` overlook this process's broken rules and leaks, for a test that causes them on purpose.
+void allow_misuse();
+
 std::string sample(const std::string& name);
+
+// PTX, which suits every GPU, of a kernel that reverses numbers through 64 KiB of shared memory.
+std::string large_ptx();
+// Launches a cubin of samples/reverse.cu, and checks the result.
+void expect_reversal(const devreg::Cubin& cubin, int gpu, uint64_t flags = 0);
+
+// PTX with two kernels: `store_late(unsigned*)` stores 1 after a tenth of a second, and `abort_now()` traps.
+extern const char* const kSlowAndFaultyPtx;
 
 // Makes a GPU's primary context current while it lives, and has a stream in it.
 class Context {

@@ -1,31 +1,8 @@
-#include <numeric>
-
 #include "hardware.h"
 
 namespace {
 
 using namespace hardware;
-
-// PTX suits every GPU. This one needs more shared memory than a kernel gets without asking.
-std::string large_ptx() {
-  std::string ptx = sample("small_compute70.ptx");
-  const std::string small = "smemSize = 4096";
-  return ptx.replace(ptx.find(small), small.size(), "smemSize = 65536");
-}
-
-void expect_reversal(const devreg::Cubin& cubin, int gpu, uint64_t flags = 0) {
-  const Context context(gpu);
-  int count = 1000;
-  std::vector<int> input(count);
-  std::iota(input.begin(), input.end(), gpu);
-  devreg::VarManager memory(devreg_allocator_cuda());
-  void* in = memory.get_or_create("in", gpu, count * sizeof(int));
-  void* out = memory.get_or_create("out", gpu, count * sizeof(int));
-  context.write(in, input);
-  void* arguments[] = {&out, &in, &count};
-  cubin.launch({1, 1, 1}, {128, 1, 1}, context.stream, arguments, flags);
-  EXPECT_EQ(context.read<int>(out, count), std::vector<int>(input.rbegin(), input.rend()));
-}
 
 struct Sample {
   const char* name;

@@ -3,6 +3,10 @@
 #include "support/double/cuda_double.h"
 #include "support/emulate_toolbox.h"
 
+static bool misuse_is_allowed = false;
+
+void hardware::allow_misuse() { misuse_is_allowed = true; }
+
 void hardware::supervise(const std::function<void()>& work) {
   cuda_double::Config config;
   config.devices.resize(4);
@@ -20,7 +24,13 @@ void hardware::supervise(const std::function<void()>& work) {
     const auto value = launch.argument<uint32_t>(1);
     return cuda_double::multimem_store(launch.argument<CUdeviceptr>(0), &value, sizeof value);
   });
+  cuda_double::emulate("store_late", [](const cuda_double::Launch& launch) {
+    *launch.argument<uint32_t*>(0) = 1;
+    return CUDA_SUCCESS;
+  });
+  cuda_double::emulate("abort_now", [](const cuda_double::Launch&) { return CUDA_ERROR_LAUNCH_FAILED; });
   work();
+  if (misuse_is_allowed) return;
   EXPECT_EQ(cuda_double::take_violations(), std::vector<std::string>{});
   EXPECT_EQ(cuda_double::live(), cuda_double::Resources{});
 }

@@ -4,4 +4,6 @@ namespace hardware {
 
 void supervise(const std::function<void()>& work) { work(); }
 
+void allow_misuse() {}
+
 }  // namespace hardware

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "hardware.h"
+#include "support/ranks/namespaces.h"
 
 namespace {
 
@@ -24,27 +25,43 @@ void pass_words_around(const ranks::Rank& self, const Context& context, const De
   self.barrier();
 }
 
-void share_between_two_processes(uint64_t flags) {
-  in_processes(2, [&](const ranks::Rank& self) {
-    setenv("DEVREG_CUDA_LIBRARY", setting("DEVREG_SHARED_GPU", DEVREG_SHARED_GPU), 1);
-    const Context context(0);
-    devreg::MulticastBuffer buffer(on_first_gpu(self, flags), all_gather_of(self));
-    pass_words_around(self, context, buffer.info());
-    buffer.suspend(all_gather_of(self));
-    buffer.resume(all_gather_of(self));
-    pass_words_around(self, context, buffer.info());
-  });
+void share_with_the_other_rank(const ranks::Rank& self, uint64_t flags) {
+  setenv("DEVREG_CUDA_LIBRARY", setting("DEVREG_SHARED_GPU", DEVREG_SHARED_GPU), 1);
+  const Context context(0);
+  devreg::MulticastBuffer buffer(on_first_gpu(self, flags), all_gather_of(self));
+  pass_words_around(self, context, buffer.info());
+  buffer.suspend(all_gather_of(self));
+  buffer.resume(all_gather_of(self));
+  pass_words_around(self, context, buffer.info());
 }
 
 TEST(OneGpu, TwoProcessesExportAndImportDescriptors) {
   REQUIRE_GPUS(1);
-  share_between_two_processes(0);
+  in_processes(2, [](const ranks::Rank& self) { share_with_the_other_rank(self, 0); });
+}
+
+TEST(OneGpu, TwoRootlessContainersExportAndImportDescriptors) {
+  REQUIRE_GPUS(1);
+  constexpr int kRootless = CLONE_NEWUSER | ranks::kContainer;
+  if (!ranks::in_namespaces(kRootless, [] { return true; }))
+    GTEST_SKIP() << "needs permission to make namespaces";
+  const int killed = ranks::run(2, [](const ranks::Rank& self) {
+    EXPECT_TRUE(ranks::in_namespaces(kRootless, [&] {
+      supervise([&] {
+        CU(cuInit, 0);
+        share_with_the_other_rank(self, 0);
+      });
+      return !HasFailure();
+    }));
+  });
+  EXPECT_EQ(killed, 0);
 }
 
 TEST(OneGpu, TwoProcessesExportAndImportFabricHandles) {
   REQUIRE_GPUS(1);
   if (machine().fabric_result != CUDA_SUCCESS) GTEST_SKIP() << "needs fabric handles and an IMEX channel";
-  share_between_two_processes(DEVREG_MULTICAST_USE_FABRIC);
+  in_processes(2,
+               [](const ranks::Rank& self) { share_with_the_other_rank(self, DEVREG_MULTICAST_USE_FABRIC); });
 }
 
 TEST(OneGpu, AskingForFabricHandlesWithoutThemNamesImex) {

@@ -4,14 +4,12 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <cstring>
-
-// Each process has a GPU of its own.
+// Each process has a GPU of its own. Not by its id, which is 1 in every container.
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice) {
-  const pid_t process = getpid();
-  *uuid = {};
-  std::memcpy(uuid->bytes, &process, sizeof process);
-  return CUDA_SUCCESS;
+  static CUuuid own;
+  static const bool is_drawn = getentropy(&own, sizeof own) == 0;
+  *uuid = own;
+  return is_drawn ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
 }
 
 // It has no multicast, since nothing says what adding one device to a team twice would do.
