@@ -27,9 +27,18 @@ class __attribute__((visibility("default"))) Error : public std::runtime_error {
   int32_t code_;
 };
 
+namespace detail {
+
+// Out of line, so that each checked call stays small enough to be inlined.
+[[noreturn, gnu::cold]] inline void throw_last_error(DevregStatus status) {
+  throw Error(status, devreg_last_error_code(), devreg_last_error());
+}
+
+}  // namespace detail
+
 // Throws the thread's last error unless `status` is DEVREG_OK.
 inline void check(DevregStatus status) {
-  if (status != DEVREG_OK) throw Error(status, devreg_last_error_code(), devreg_last_error());
+  if (status != DEVREG_OK) detail::throw_last_error(status);
 }
 
 // Bytes that someone else owns: a key, an image or a blob.

@@ -98,8 +98,10 @@ impl VariableTable {
         size: usize,
         memory_type: Option<u32>,
     ) -> Result<usize> {
+        if size == 0 {
+            return Ok(0);
+        }
         match self.variables.find_exact(device, name) {
-            _ if size == 0 => Ok(0),
             Some(Found { words: [address, its_size], .. }) if its_size == size => Ok(address),
             _ => self.create(name, device, size, memory_type),
         }

@@ -90,7 +90,7 @@ class DEVREG_PER_LIBRARY Om2Allocator {
 
 // GE's callers reduce every failure to one status, so the log line has to name the cause.
 template <typename Call>
-ge::Status Om2LogFailure(Call call) {
+inline ge::Status Om2LogFailure(Call call) {
   try {
     call();
     return ge::SUCCESS;

@@ -63,7 +63,7 @@ DEVREG_PER_LIBRARY inline Padding<Key> const kPadding;
 // Serializes a key, with zero for its padding if the compiler can find that. Equal keys then have equal
 // bytes, which makes blobs repeatable and lets lookups skip the host's hash.
 template <class Key>
-void write(Key const& key, void* out, size_t size) {
+[[gnu::always_inline]] inline void write(Key const& key, void* out, size_t size) {
 #ifdef DEVREG_CAN_FIND_PADDING
   if constexpr (std::is_trivially_copyable_v<Key> && sizeof(Key) <= 256) {
     using Block = uint64_t __attribute__((vector_size(16)));
