@@ -1,15 +1,20 @@
 //! Finds the record of a key without a lock, and recycles the records of keys that have gone.
 //!
-//! A word table leads from a hash to a chain of records, newest first. A record leaves its chain before it
-//! is freed, so a reader that meets a free or rewritten one starts again and does not meet it twice.
+//! A hash leads to a chain of records. A record leaves its chain before it is freed, so a reader that meets a
+//! free or rewritten one starts again and does not meet it twice.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::buckets::Buckets;
 use super::key_words::KeyWords;
-use super::primitives::{AtomicUsize, random_words};
+use super::primitives::{AtomicPtr, AtomicUsize, Mutex, MutexGuard, random_words};
 use super::record::{self, Phase, Record, Version};
-use super::word_table::{WordTable, Writer, rare};
+use super::word_table::rare;
 use crate::error::{Result, ensure};
 
-const FEWEST_BUCKETS: usize = 8;
+/// So that fifteen records in sixteen are the first of their chain. A bucket is one word.
+const BUCKETS_PER_RECORD: usize = 8;
 
 /// A value as lock-free readers see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,11 +46,16 @@ impl Seen<'_> {
 
 /// `S` is whatever else the writers' lock should guard.
 pub struct KeyIndex<S> {
-    table: WordTable<Storage<S>>,
+    /// The newest of the generations, or null.
+    current: AtomicPtr<Buckets>,
     seeds: [usize; 3],
+    writers: Mutex<Storage<S>>,
 }
 
 struct Storage<S> {
+    /// A reader may still be in an old one, so all are kept. The old ones together are smaller than the newest.
+    generations: Vec<Arc<Buckets>>,
+    records_in_use: usize,
     /// The memory of every record, in use or not.
     records: Vec<Vec<AtomicUsize>>,
     /// For each size class, the address of a free record, which leads to the others; or 0.
@@ -55,8 +65,18 @@ struct Storage<S> {
 
 impl<S> KeyIndex<S> {
     pub fn new(state: S) -> Self {
-        let storage = Storage { records: Vec::new(), free_lists: Vec::new(), state };
-        Self { table: WordTable::new(FEWEST_BUCKETS, storage), seeds: random_words() }
+        let storage = Storage {
+            generations: Vec::new(),
+            records_in_use: 0,
+            records: Vec::new(),
+            free_lists: Vec::new(),
+            state,
+        };
+        Self {
+            current: AtomicPtr::new(std::ptr::null_mut()),
+            seeds: random_words(),
+            writers: Mutex::new(storage),
+        }
     }
 
     pub fn hash(&self, scope: u32, key: &[u8]) -> usize {
@@ -64,27 +84,22 @@ impl<S> KeyIndex<S> {
     }
 
     #[inline(always)]
-    fn record_at(&self, address: usize) -> Option<Record<'_>> {
-        // SAFETY: callers pass 0 or an address from this index's table or free lists, and the index keeps
-        // the memory of all its records.
-        unsafe { Record::at(address) }
+    fn buckets(&self) -> Option<&Buckets> {
+        // SAFETY: the index keeps every generation that it has published.
+        unsafe { self.current.load(Acquire).as_ref() }
     }
 
-    #[inline(always)]
-    fn newest(&self, hash: usize) -> Option<Record<'_>> {
-        self.record_at(self.table.get(hash))
-    }
-
-    /// The first record with this hash that `is_wanted`. Takes no lock.
+    /// The first record in this hash's chain that `is_wanted`. Takes no lock.
     ///
     /// `is_wanted` may be shown a record that is being rewritten. Its answer is then ignored.
     #[inline(always)]
-    pub fn search(
+    fn search_chain(
         &self,
         hash: usize,
         mut is_wanted: impl FnMut(Record<'_>, Version) -> bool,
     ) -> Option<Seen<'_>> {
-        let mut record = self.newest(hash)?;
+        let mut buckets = self.buckets()?;
+        let mut record = buckets.first(hash)?;
         loop {
             let version = record.version();
             let in_use = version.phase() != Phase::Free;
@@ -95,26 +110,41 @@ impl<S> KeyIndex<S> {
                 }
             }
             rare();
-            let (in_chain, next) = (in_use && record.hash() == hash, record.next());
-            record = if record.is_still(version) && in_chain { next } else { self.newest(hash) }?;
+            let (in_chain, next) =
+                (in_use && buckets.share_a_chain(hash, record.hash()), buckets.after(record));
+            if record.is_still(version) && in_chain && std::ptr::eq(buckets, self.current.load(Relaxed)) {
+                record = next?;
+            } else {
+                buckets = self.buckets()?;
+                record = buckets.first(hash)?;
+            }
         }
+    }
+
+    /// The newest record with this hash that `is_wanted`; otherwise as [`Self::search_chain`].
+    pub fn search(
+        &self,
+        hash: usize,
+        mut is_wanted: impl FnMut(Record<'_>, Version) -> bool,
+    ) -> Option<Seen<'_>> {
+        self.search_chain(hash, |record, version| record.hash() == hash && is_wanted(record, version))
     }
 
     /// The record with these very bytes. Takes no lock.
     #[inline(always)]
     pub fn find(&self, scope: u32, key: &[u8]) -> Option<Seen<'_>> {
         let (words, shape) = (KeyWords::new(key), record::shape(key.len(), scope));
-        self.search(words.hash(shape, &self.seeds), |record, _| record.has_key(scope, &words))
+        self.search_chain(words.hash(shape, &self.seeds), |record, _| record.has_key(scope, &words))
     }
 
     pub fn lock(&self) -> IndexWriter<'_, S> {
-        IndexWriter { index: self, table: self.table.lock() }
+        IndexWriter { index: self, storage: self.writers.lock() }
     }
 }
 
 pub struct IndexWriter<'a, S> {
     index: &'a KeyIndex<S>,
-    table: Writer<'a, Storage<S>>,
+    storage: MutexGuard<'a, Storage<S>>,
 }
 
 /// A record of one index, without the lifetime, so that the index's own state can hold it.
@@ -129,17 +159,18 @@ impl From<Record<'_>> for RecordId {
 
 impl<'a, S> IndexWriter<'a, S> {
     pub fn state(&mut self) -> &mut S {
-        &mut self.table.state().state
+        &mut self.storage.state
     }
 
     /// # Safety
     /// `id` is that of a record of this index.
     pub unsafe fn record(&self, id: RecordId) -> Record<'a> {
-        self.index.record_at(id.0).expect("an id is not 0")
+        // SAFETY: the caller's promise, and the index keeps the memory of all its records.
+        unsafe { Record::at(id.0) }.expect("an id is not 0")
     }
 
     fn free_record(&mut self, size_class: usize) -> Result<Record<'a>> {
-        let storage = self.table.state();
+        let storage = &mut *self.storage;
         if storage.free_lists.len() <= size_class {
             storage.free_lists.resize(size_class + 1, 0);
         }
@@ -149,39 +180,45 @@ impl<'a, S> IndexWriter<'a, S> {
             storage.free_lists[size_class] = memory.as_ptr().expose_provenance();
             storage.records.push(memory);
         }
-        let record = self.index.record_at(storage.free_lists[size_class]).expect("the list has a record");
+        // SAFETY: a free list has records of this index.
+        let record = unsafe { Record::at(storage.free_lists[size_class]) }.expect("the list has a record");
         storage.free_lists[size_class] = record.owner_data();
         Ok(record)
     }
 
     /// Makes room for `additional` records at once, which is quicker than growing step by step.
     pub fn reserve(&mut self, additional: usize) -> Result<()> {
-        self.table.reserve(additional)
+        let (wanted, current) =
+            ((self.storage.records_in_use + additional) * BUCKETS_PER_RECORD, self.index.buckets());
+        if wanted > current.map_or(0, Buckets::len) {
+            let grown = Arc::new(Buckets::grown_from(current, wanted.next_power_of_two())?);
+            self.index.current.store(Arc::as_ptr(&grown).cast_mut(), Release);
+            self.storage.generations.push(grown);
+        }
+        Ok(())
+    }
+
+    fn buckets(&self) -> &'a Buckets {
+        self.index.buckets().expect("room was made for a record")
     }
 
     /// Adds an empty record to the chain for `hash`.
     pub fn add(&mut self, hash: usize, scope: u32, key: &[u8]) -> Result<Record<'a>> {
         ensure!(key.len() < record::TOO_LONG, InvalidArgument, "the key has {} bytes", key.len());
-        self.table.reserve(1)?;
+        self.reserve(1)?;
         let record = self.free_record(record::size_class(key.len()))?;
-        // SAFETY: the record is of the key's size class.
-        unsafe { record.set_key(hash, scope, &KeyWords::new(key), self.index.newest(hash)) };
-        self.table.insert(hash, record.address())?;
+        // SAFETY: the record lives as long as the index, and is of the key's size class.
+        unsafe { self.buckets().push(hash, record, || record.set_key(hash, scope, &KeyWords::new(key))) };
+        self.storage.records_in_use += 1;
         Ok(record)
     }
 
     /// Takes the record out of its chain and frees it. Allocates nothing.
     pub fn remove(&mut self, record: Record<'a>) {
-        let hash = record.hash();
-        let chain = std::iter::successors(self.index.newest(hash), |newer| newer.next());
-        let newer = chain.take_while(|&other| other != record).last();
-        match (newer, record.next()) {
-            (Some(newer), next) => newer.set_next(next),
-            (None, Some(next)) => drop(self.table.insert(hash, next.address())), // replacing cannot fail
-            (None, None) => _ = self.table.remove(hash),
-        }
+        self.buckets().unlink(record);
         record.set_phase(Phase::Free);
-        let free_list = &mut self.table.state().free_lists[record.size_class()];
+        self.storage.records_in_use -= 1;
+        let free_list = &mut self.storage.free_lists[record.size_class()];
         record.set_owner_data(std::mem::replace(free_list, record.address()));
     }
 }

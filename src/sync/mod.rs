@@ -1,5 +1,6 @@
 //! Concurrent structures. Nothing here knows about devices or limits.
 
+mod buckets;
 mod key_index;
 mod key_lock;
 mod key_words;

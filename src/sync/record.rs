@@ -15,14 +15,29 @@ use crate::error::Result;
 // The fields, as indexes of words. Those that a hit reads are next to the key.
 /// For writers only: the entry's position, or the next record of a free list.
 const OWNER_DATA: usize = 0;
-/// The address of the next older record with this hash, or 0.
-const NEXT: usize = 1;
-const HASH: usize = 2;
-const VERSION: usize = 3;
-const SHAPE: usize = 4;
-const VALUE: usize = 5;
-const LAST_BLOCK: usize = 7;
-const LEADING_BLOCKS: usize = 9;
+/// Two of them; see [`Record::link`].
+const LINKS: usize = 1;
+const HASH: usize = 3;
+const VERSION: usize = 4;
+const SHAPE: usize = 5;
+const VALUE: usize = 6;
+const LAST_BLOCK: usize = 8;
+const LEADING_BLOCKS: usize = 10;
+
+#[derive(Clone, Copy)]
+pub enum Link {
+    Even,
+    Odd,
+}
+
+impl Link {
+    pub fn other(self) -> Self {
+        match self {
+            Self::Even => Self::Odd,
+            Self::Odd => Self::Even,
+        }
+    }
+}
 
 /// The low bits of a version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -163,10 +178,10 @@ impl<'a> Record<'a> {
         self.field(HASH).load(Relaxed)
     }
 
+    /// The address of the next record in a chain, or 0.
     #[inline(always)]
-    pub fn next(self) -> Option<Self> {
-        // SAFETY: writers link only records of one index, which all live equally long.
-        unsafe { Self::at(self.field(NEXT).load(Relaxed)) }
+    pub fn link(self, link: Link) -> &'a AtomicUsize {
+        self.field(LINKS + link as usize)
     }
 }
 
@@ -184,10 +199,6 @@ impl Record<'_> {
         self.field(OWNER_DATA).store(data, Relaxed);
     }
 
-    pub fn set_next(self, next: Option<Self>) {
-        self.field(NEXT).store(next.map_or(0, Record::address), Relaxed);
-    }
-
     pub fn set_phase(self, phase: Phase) {
         let version = Version(self.field(VERSION).load(Relaxed)).next(phase);
         self.field(VERSION).store(version.0, Release);
@@ -202,9 +213,8 @@ impl Record<'_> {
     ///
     /// # Safety
     /// The key is of this record's size class.
-    pub unsafe fn set_key(self, hash: usize, scope: u32, key: &KeyWords<'_>, next: Option<Self>) {
+    pub unsafe fn set_key(self, hash: usize, scope: u32, key: &KeyWords<'_>) {
         Self::begin_rewrite();
-        self.set_next(next);
         self.field(HASH).store(hash, Relaxed);
         self.field(SHAPE).store(shape(key.len, scope), Relaxed);
         self.set_pair(LAST_BLOCK, key.last);

@@ -11,6 +11,7 @@ mod ranges;
 
 #[path = "../../src/sync"]
 mod sync {
+    pub mod buckets;
     pub mod key_index;
     pub mod key_lock;
     pub mod key_words;
@@ -23,6 +24,7 @@ mod sync {
     pub mod word_table;
 }
 
+mod key_index_models;
 mod once_map_models;
 mod ranges_models;
 mod waiting_models;

@@ -64,6 +64,13 @@ fn every_ordering_of_the_once_maps_records_is_needed() {
 }
 
 #[test]
+fn every_ordering_of_the_key_index_is_needed() {
+    for file in ["src/sync/buckets.rs", "src/sync/key_index.rs"] {
+        assert_eq!(unnoticed(file, "key_index_models"), [""; 0]);
+    }
+}
+
+#[test]
 fn every_ordering_of_the_ranges_is_needed() {
     assert_eq!(unnoticed("src/pointers/ranges.rs", "ranges_models"), [""; 0]);
 }
