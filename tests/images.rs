@@ -90,6 +90,17 @@ fn another_kernel_is_never_taken_for_the_one_named() {
     assert!(error.message().ends_with(r#""fill(float*)", "fill(int*)""#), "{error}");
 }
 
+/// cuRAND has such a pair.
+#[test]
+fn a_function_and_a_template_with_its_name_and_parameters_are_each_found_as_they_are_shown() {
+    let symbols: [&[u8]; 2] = [b"_Z4fillIfEvPi", b"_Z4fillPi"];
+    let names = Names::new("kernel", &symbols);
+    for symbol in symbols {
+        assert_eq!(names.find(&source_name(symbol), Matching::Exact).unwrap(), Some(symbol));
+    }
+    assert!(names.find(b"fill", Matching::Exact).is_err());
+}
+
 fn nested_instance(depth: usize) -> String {
     format!("_ZN7cutlass6KernelI{}i{}EEvv", "N4cute4WrapI".repeat(depth), "EE".repeat(depth))
 }

@@ -79,7 +79,12 @@ impl Names {
         );
         let Some(wanted) = str::from_utf8(name).ok().and_then(Spelling::parse) else { return Ok(None) };
         let has_name = |entry: &&Entry| entry.spelling().is_some_and(|held| fits(&wanted, held));
-        let found: Vec<_> = self.entries.iter().filter(has_name).collect();
+        let mut found: Vec<_> = self.entries.iter().filter(has_name).collect();
+        // As in C++, `fill(int*)` is the plain function and not the instances of a template beside it.
+        let is_whole_name = |entry: &&Entry| entry.spelling() == Some(&wanted);
+        if found.iter().any(is_whole_name) {
+            found.retain(is_whole_name);
+        }
         match found[..] {
             [] => Ok(None),
             [only] => Ok(Some(&only.symbol)),

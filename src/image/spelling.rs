@@ -28,7 +28,7 @@ impl Part {
 }
 
 /// A kernel's or a variable's name, as in `ops::scale<float, 4>(float*)`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Spelling {
     path: Term,
     /// Empty if they cannot be read.
