@@ -24,10 +24,12 @@ def fetch(library: CDLL, size_call: str, data_call: str, handle: c_void_p) -> by
     return data.raw
 
 
-def compile_image(nvrtc: CDLL, source: bytes, arch: str, smem_size: int = 0, kernel_type: int = 0) -> bytes:
+def compile_image(
+    nvrtc: CDLL, source: bytes, arch: str, smem_size: int = 0, kernel_type: int = 0, *more: str
+) -> bytes:
     program = c_void_p()
     call(nvrtc, "nvrtcCreateProgram", byref(program), source, b"reverse.cu", 0, None, None)
-    options = [f"-arch={arch}", f"-DSMEM_SIZE={smem_size}", f"-DKERNEL_TYPE={kernel_type}"]
+    options = [f"-arch={arch}", f"-DSMEM_SIZE={smem_size}", f"-DKERNEL_TYPE={kernel_type}", *more]
     array = (c_char_p * len(options))(*(option.encode() for option in options))
     call(nvrtc, "nvrtcCompileProgram", program, len(options), array)
     kind = "PTX" if arch.startswith("compute") else "CUBIN"
@@ -76,6 +78,7 @@ def main(deps: Path, samples: Path) -> None:
         "large_sm90a_abi7.cubin": compile_image(old, source, "sm_90a", LARGE, 1),
         "small_sm90_abi8.cubin": compile_image(new, source, "sm_90", SMALL, 0),
         "large_sm90a_abi8.cubin": compile_image(new, source, "sm_90a", LARGE, 1),
+        "unlinked_sm90.cubin": compile_image(new, source, "sm_90", SMALL, 0, "-rdc=true"),
         "large_sm80_sm90.fatbin": bundle(nvfatbin, both),
         "small_compute70.ptx": compile_image(old, source, "compute_70", SMALL, 2).rstrip(b"\0\n") + b"\n",
     }

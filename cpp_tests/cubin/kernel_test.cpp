@@ -1,4 +1,6 @@
 // Kernels and globals by name. What also holds on a GPU is in hardware/any_kernel_test.cpp.
+#include <utility>
+
 #include "on_device.h"
 #include "support/testing.h"
 
@@ -191,6 +193,20 @@ TEST_F(Globals, ThatOnlyTheDriverCanReadBorrowOneContextOnAGpuThatSuits) {
     EXPECT_TRUE(throws([&] { Cubin(ptx).initialize(); }, DEVREG_DRIVER_ERROR, {"global \"smemSize\"", call}));
     EXPECT_EQ(cuda_double::live(), before) << call;
   }
+}
+
+TEST_F(Kernels, CodeThatTheDriverRefusesForLackOfLinkingIsCalledSo) {
+  const OnDevice gpu(0);
+  EXPECT_TRUE(throws([] { initialized("unlinked_sm90.cubin", "kernel_mha"); }, DEVREG_DRIVER_ERROR,
+                     {"(200)", "a cubin for sm_90 (not linked);"}));
+
+  // The sample's second member is for sm_90. Its first field says what kind of code it holds.
+  constexpr size_t kSecondMember = 0x1ce8;
+  constexpr char kCubin = 2, kLinkTimeCode = 8;
+  std::string fatbin = sample("large_sm80_sm90.fatbin");
+  ASSERT_EQ(std::exchange(fatbin[kSecondMember], kLinkTimeCode), kCubin);
+  EXPECT_TRUE(throws([&] { Cubin(fatbin).initialize(); }, DEVREG_DRIVER_ERROR,
+                     {"(209)", "a fatbin for sm_80, lto_90 (not linked);"}));
 }
 
 TEST_F(Kernels, PtxThatFailsOnlyAtItsFirstLaunchStillGivesTheJitLog) {

@@ -68,7 +68,11 @@ fn describe(image: &Image<'_>) -> String {
     let mut targets: Vec<_> = (image.members().iter().take(LISTED))
         .map(|member| {
             let arch = member.arch.map_or("an unknown architecture".into(), |arch| arch.to_string());
-            member.ptx_version().map_or(arch.clone(), |version| format!("{arch} (PTX ISA {version})"))
+            match member.ptx_version() {
+                Some(version) => format!("{arch} (PTX ISA {version})"),
+                None if member.is_unlinked() => format!("{arch} (not linked)"),
+                None => arch,
+            }
         })
         .collect();
     targets.extend((image.members().len() > LISTED).then(|| "and more".into()));

@@ -163,12 +163,16 @@ impl<'a> Elf<'a> {
         self.symbols.iter().filter(is_kernel).map(move |symbol| self.name_of(symbol))
     }
 
+    pub fn is_linked(&self) -> bool {
+        self.header.e_type(Le) == ET_EXEC
+    }
+
     pub fn static_shared_memory(&self) -> Option<BTreeMap<&'a [u8], u64>> {
         let sizes = self.sections.iter().filter_map(|section| {
             let kernel = name_at(self.section_names, section.sh_name(Le)).strip_prefix(b".nv.shared.")?;
             Some((kernel, section.sh_size(Le)))
         });
-        (self.header.e_type(Le) == ET_EXEC).then(|| sizes.collect())
+        self.is_linked().then(|| sizes.collect())
     }
 
     fn name_of(&self, symbol: &Sym64<Le>) -> &'a [u8] {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::elf::Elf;
-use super::{Arch, ptx};
+use super::{Arch, ArchKind, ptx};
 use crate::error::{Result, ensure};
 use crate::text::Quoted;
 
@@ -57,6 +57,14 @@ impl<'a> Member<'a> {
 
     pub fn is_readable(&self) -> bool {
         !matches!(self.code, Code::Opaque)
+    }
+
+    /// Whether it is a linker's input, as `-rdc` and `-dlto` make.
+    pub fn is_unlinked(&self) -> bool {
+        match &self.code {
+            Code::Cubin(bytes) => !reopen(bytes).is_linked(),
+            _ => self.arch.is_some_and(|arch| arch.kind == ArchKind::Lto),
+        }
     }
 
     /// Such as `8.7`.

@@ -77,6 +77,8 @@ std::vector<Module> read_cubin(const char* image) {
   const std::string symbols = contents[".symtab"];
   for (size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
     const auto symbol = read_at<Elf64_Sym>(symbols.data() + at);
+    module.needs_linking |= header.e_type == ET_REL && symbol.st_shndx == SHN_UNDEF &&
+                            ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL;
     if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= header.e_shnum) continue;
     const std::string name = text(symbol_names, symbol.st_name);
     constexpr int kEntryPoint = 0x10, kShared = 0x40, kRelocatableObject = 13;
@@ -104,12 +106,12 @@ size_t grouped_header_size(const char* header) {
   return (std::max({64u, end_of(header + 32), options ? end_of(header + options) : 0u}) + 7) / 8 * 8;
 }
 
-// Adds the member, or the members of a group. Link-time code is passed over.
+// Adds the member, or the members of a group. Link-time code becomes a module that runs on no GPU.
 void read_member(const char* header, const char* payload, std::vector<Module>& modules) {
   constexpr uint16_t kPtx = 1, kCubin = 2, kGroup = 0x100;
   constexpr uint64_t kLz4 = 0x2000, kZstd = 0x8000;
   const auto kind = read_at<uint16_t>(header);
-  if (kind != kPtx && kind != kCubin && kind != kGroup) return;
+  if (kind != kPtx && kind != kCubin && kind != kGroup) return modules.push_back({});
   std::string bytes(payload, read_at<uint64_t>(header + 8));
   if (const auto flags = read_at<uint64_t>(header + 40); flags & (kLz4 | kZstd)) {
     bytes.resize(read_at<uint32_t>(header + 16));

@@ -21,6 +21,7 @@ struct Module {
   bool ptx = false;
   int ptx_version = 0;    // 8.7 is 8070
   std::string ptx_error;  // what the driver's compiler will say of it
+  bool needs_linking = false;
   std::map<std::string, KernelCode> kernels;
   std::map<std::string, std::string> globals;   // initial bytes by name
   std::map<std::string, std::string> pointers;  // the globals that start as the address of another, in PTX

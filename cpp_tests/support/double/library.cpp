@@ -91,6 +91,7 @@ const Module& module_for(const Library& library, int device) {
     refuse_ptx(library, "ptxas fatal   : .target does not suit this GPU", CUDA_ERROR_INVALID_PTX);
   }
   if (!best) refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);
+  if (best->needs_linking) refuse(CUDA_ERROR_INVALID_IMAGE);
   if (best->ptx) compile_ptx(library, *best);
   return *best;
 }
