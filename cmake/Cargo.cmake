@@ -6,7 +6,8 @@ set(DEVREG_RUST_TARGET "" CACHE STRING "Rust's name for the platform to cross-co
 set(DEVREG_GLIBC "" CACHE STRING "Link with cargo-zigbuild, for this version of glibc and later")
 set(DEVREG_PREBUILT_LIBRARY "" CACHE FILEPATH "Use this libdevreg.so instead of running cargo")
 set(DEVREG_PREBUILT_COMMAND "" CACHE FILEPATH "Use this devreg command instead of running cargo")
-mark_as_advanced(DEVREG_CARGO DEVREG_PREBUILT_LIBRARY DEVREG_PREBUILT_COMMAND)
+set(DEVREG_CARGO_PROFILE release CACHE STRING "The Cargo profile that builds the library")
+mark_as_advanced(DEVREG_CARGO DEVREG_CARGO_PROFILE DEVREG_PREBUILT_LIBRARY DEVREG_PREBUILT_COMMAND)
 if(DEVREG_GLIBC AND NOT DEVREG_RUST_TARGET)
   set(DEVREG_RUST_TARGET ${CMAKE_SYSTEM_PROCESSOR}-unknown-linux-gnu)
 endif()
@@ -70,8 +71,8 @@ set(devreg_features "")
 if(DEVREG_MANGLED_ALIASES)
   set(devreg_features --features mangled-aliases)
 endif()
-devreg_add_cargo_target(devreg_cargo "${devreg_library}" "${DEVREG_PREBUILT_LIBRARY}" release libdevreg.so
-                        rustc --lib --crate-type cdylib ${devreg_features})
+devreg_add_cargo_target(devreg_cargo "${devreg_library}" "${DEVREG_PREBUILT_LIBRARY}" ${DEVREG_CARGO_PROFILE}
+                        libdevreg.so rustc --lib --crate-type cdylib ${devreg_features})
 
 add_library(devreg::devreg SHARED IMPORTED GLOBAL)
 set_target_properties(devreg::devreg PROPERTIES

@@ -39,6 +39,7 @@ foreach(list_file IN LISTS folders suites examples)
   get_filename_component(folder "${list_file}" DIRECTORY)
   file(RELATIVE_PATH relative "${PROJECT_SOURCE_DIR}" "${folder}")
   add_subdirectory("${folder}" "${PROJECT_BINARY_DIR}/${relative}")
+  set_property(DIRECTORY "${folder}" APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_SOURCE_DIR}/environment.cmake")
 endforeach()
 
 # Here, since they use the host stand-ins and the double.

@@ -1,4 +1,4 @@
-//! The fuzz targets' checks on fixed inputs: whatever `./dev fuzz` has found, and damaged samples.
+//! The fuzz targets' checks on fixed inputs: whatever `./dev check fuzz` has found, and damaged samples.
 
 #[path = "../fuzz/src/lib.rs"]
 mod checks;

@@ -14,6 +14,9 @@ if [[ -f $user_cargo_config && ! -e $deps/cargo/config.toml ]]; then
 fi
 export CARGO_HOME=$deps/cargo TMPDIR=$root/build/tmp PYTHONDONTWRITEBYTECODE=1
 export PATH=$deps/bin:$PATH
+# Keep devreg's disk cache in the checkout, and the user's own cache out of the tests.
+export XDG_CACHE_HOME=$root/build/cache
+unset DEVREG_CACHE_DIR
 
 die() {
   echo "dev: $*" >&2
@@ -111,11 +114,6 @@ need_cuda_wheels() {
   need_wheels cuda-13.0 nvidia-cuda-nvrtc==13.0.48
 }
 
-# NVIDIA's own compilers and cuobjdump, against which devreg's reading of images is checked.
-need_cuda_tools() {
-  need_wheels cuda-tools nvidia-cuda-nvcc==13.5.37 nvidia-cuda-crt==13.5.79 nvidia-nvvm==13.5.79 nvidia-cuda-cuobjdump==13.5.76
-}
-
 need_test_tools() {
   need_build_tools
   need_header libgtest-dev gtest/gtest.h
@@ -128,6 +126,12 @@ need_dist_tools() {
   read -ra requirements < <(sed -n 's/^requires = \[\(.*\)\]/\1/p' pyproject.toml | tr -d '",')
   need_wheels dist "${requirements[@]}" auditwheel==6.8.2
   export PATH=$deps/dist/bin:$PATH PYTHONPATH=$deps/dist
+}
+
+# check_abi [--update]: fails if the header or the exports break programs that were built for the baseline.
+check_abi() {
+  need_program clang clang clang++
+  python3 tools/abi.py include/devreg.h tests/exports.txt tests/abi_baseline.txt "$@"
 }
 
 # configure FOLDER [CMAKE_OPTION...]

@@ -17,12 +17,10 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends openmpi-bin libopenmpi-dev
       # Pinned, since each release of clippy brings new warnings.
       - run: rustup toolchain install 1.95 --profile minimal -c clippy -c rustfmt && rustup default 1.95
-      - run: ./dev drivers
-      - run: ./dev cuda-tools
+      - run: ./dev fetch
       - run: ./dev lint
-      - run: ./dev abi
       - run: ./dev test
-      - run: ./dev upgrade-test
+      - run: ./dev check releases
       - run: ./dev gpu-bundle
 
   sanitizers:
@@ -30,7 +28,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal -c rust-src && rustup default 1.95
-      - run: ./dev sanitize
+      - run: ./dev check sanitize
 
   packages:
     runs-on: ubuntu-22.04 # the packages need the glibc that they are built on
@@ -47,7 +45,7 @@ jobs:
           name: packages
           path: build/packages/devreg[-_]*
       # As root, to install the .deb.
-      - run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" ./dev package-test --no-skips
+      - run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" ./dev check packaging --no-skips
 
   dist:
     runs-on: ubuntu-24.04
@@ -60,8 +58,8 @@ jobs:
         with:
           name: dist
           path: build/dist/
-      - run: ./dev dist-test --no-skips
-      - run: ./dev dist-suites
+      - run: ./dev check dist --no-skips
+      - run: ./dev check dist-suites
 
   # Tests the very files that the job above cross-built.
   arm:
@@ -74,5 +72,5 @@ jobs:
           name: dist
           path: build/dist/
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: ./dev dist-test Wheel Tarball GitUrl --no-skips
-      - run: ./dev dist-suites
+      - run: ./dev check dist Wheel Tarball GitUrl --no-skips
+      - run: ./dev check dist-suites

@@ -189,7 +189,7 @@ def main() -> int:
     if not ((TOOLS / "cuobjdump").exists() and OLD_CUOBJDUMP.exists()):
         # In GoogleTest's words, where ./dev test looks for the reason.
         print(
-            f"{__file__}: Skipped\nNVIDIA's compilers and cuobjdump are missing; ./dev cuda-tools fetches them"
+            f"{__file__}: Skipped\nNVIDIA's compilers and cuobjdump are missing; ./dev fetch fetches them"
         )
         return SKIPPED
     with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-// What users are told when NVIDIA's own libraries cannot give them a GPU. `./dev drivers` fetches those.
+// What users are told when NVIDIA's own libraries cannot give them a GPU. `./dev fetch` fetches those.
 #include <dlfcn.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
@@ -19,7 +19,7 @@ constexpr const char* kStub = STUB_FOLDER "/libcuda.so";
 constexpr const char* kDriver = DRIVER_FOLDER "/libcuda.so.1";
 
 #define REQUIRE_FILE(path) \
-  if (access(path, R_OK) != 0) GTEST_SKIP() << path << " is missing; ./dev drivers fetches it"
+  if (access(path, R_OK) != 0) GTEST_SKIP() << path << " is missing; ./dev fetch fetches it"
 #define REQUIRE_NO_GPU() \
   if (access("/proc/driver/nvidia", F_OK) == 0) GTEST_SKIP() << "this machine runs NVIDIA's kernel module"
 

@@ -6,7 +6,7 @@ import unittest
 
 from support import HERE
 
-parser = argparse.ArgumentParser(prog="./dev package-test|dist-test", description=__doc__)
+parser = argparse.ArgumentParser(prog="./dev check packaging|dist", description=__doc__)
 parser.add_argument("words", nargs="*")
 parser.add_argument("--no-skips", action="store_true", help="fail if a route had to be skipped")
 parser.add_argument("--files", default="test_*.py", help=argparse.SUPPRESS)

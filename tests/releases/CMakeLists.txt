@@ -1,4 +1,4 @@
-# Builds a release's examples and their tests for today's library. ./dev upgrade-test lays out the tree.
+# Builds a release's examples and their tests for today's library. ./dev check releases lays out the tree.
 cmake_minimum_required(VERSION 3.20...4.0)
 project(devreg_release LANGUAGES CXX)
 

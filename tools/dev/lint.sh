@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Run every formatter check and linter; with --fix, reformat first.
+# Run every formatter check and linter, and check the ABI; with --fix, reformat first.
 need_build_tools
 need_wheels lint clang-format==19.1.7 ruff==0.14.0 mypy==1.18.2
 need_program shellcheck shellcheck
@@ -21,4 +21,5 @@ sources dev .ci/run '*.sh' | xargs -0 shellcheck --exclude=SC2154 # tools/setup.
 "$ruff" format --quiet --no-cache --check
 "$ruff" check --quiet --no-cache
 sources '*.py' ':!cpp_tests' | PYTHONPATH=$deps/lint xargs -0 python3 -m mypy --strict --cache-dir build/mypy
+check_abi
 cargo clippy --locked --quiet --all-targets --all-features -- -D warnings

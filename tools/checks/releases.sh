@@ -41,7 +41,7 @@ for release in tests/releases/*/; do
     cmake -S "$folder/source" -B "$folder/build" --log-level=WARNING -DCMAKE_PREFIX_PATH="$debs/usr" \
       -DDEVREG_DEPS="$deps" -DDEVREG_LIBRARY="$root/build/library/lib/libdevreg.so.0" >/dev/null
     build "$folder/build" >/dev/null
-    (unset DEVREG_CACHE_DIR && run_ctest "$folder/build")
+    XDG_CACHE_HOME=/dev/null run_ctest "$folder/build" # no disk cache, since the tests count compiles
   done
   build/library/bin/devreg verify "$release/registry.blob"
 done

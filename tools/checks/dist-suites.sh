@@ -7,7 +7,6 @@ tarball=$(compgen -G "build/dist/devreg-*-$processor.tar.gz") || die "run ./dev 
 mkdir -p "$dist"
 tar -xf "$tarball" -C "$dist" --strip-components=1
 need_test_tools
-unset DEVREG_CACHE_DIR # the tests count compiles
 options=(-DDEVREG_PREBUILT_LIBRARY="$dist/lib/libdevreg.so.0")
 
 if [[ $processor == "$(uname -m)" ]]; then
