@@ -1,7 +1,7 @@
-//! The one error type: a kind for programs and a message for people.
+//! The one error type, with a kind for programs and a message for people, and how messages show users' bytes.
 
 use std::collections::TryReserveError;
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -118,4 +118,53 @@ pub fn ensure_room(size: usize) -> Result<()> {
     // A process that lacks even this much could not build the error either.
     const TRIFLE: usize = 1 << 20;
     if size < TRIFLE { Ok(()) } else { buffer(size).map(|probe| drop(std::hint::black_box(probe))) }
+}
+
+/// Quoted text is cut after this many bytes, so that a message has room for its figures.
+const LONGEST: usize = 256;
+
+/// A user's text in double quotes. Control characters and invalid UTF-8 are escaped, so that the text cannot
+/// act as a terminal escape or a line break.
+pub struct Quoted<'a>(pub &'a [u8]);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for chunk in self.0[..self.0.len().min(LONGEST)].utf8_chunks() {
+            write!(f, "{}{}", chunk.valid().escape_debug(), chunk.invalid().escape_ascii())?;
+        }
+        f.write_char('"')?;
+        if self.0.len() > LONGEST { write!(f, "... ({} bytes)", self.0.len()) } else { Ok(()) }
+    }
+}
+
+pub fn quoted_path(path: &std::path::Path) -> Quoted<'_> {
+    Quoted(path.as_os_str().as_encoded_bytes())
+}
+
+/// Lower-case hexadecimal. A precision (`{:.64}`) cuts it after that many bytes.
+pub struct Hex<'a>(pub &'a [u8]);
+
+impl Display for Hex<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = f.precision().unwrap_or(usize::MAX);
+        self.0.iter().take(shown).try_for_each(|byte| write!(f, "{byte:02x}"))?;
+        if self.0.len() > shown { f.write_str("...") } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoting_disarms_escapes_and_keeps_letters() {
+        assert_eq!(Quoted(b"a\x1b[2J\n\0\xff\"%s \xc3\xa9").to_string(), r#""a\u{1b}[2J\n\0\xff\"%s é""#);
+    }
+
+    #[test]
+    fn long_text_is_cut_and_says_so() {
+        assert!(Quoted(&[b'k'; 1000]).to_string().ends_with("k\"... (1000 bytes)"));
+        assert_eq!(format!("{:.2} {}", Hex(&[1, 171, 3]), Hex(&[1, 171, 3])), "01ab... 01ab03");
+    }
 }

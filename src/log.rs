@@ -4,9 +4,9 @@ use std::ffi::{CStr, CString};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::environment;
 use crate::error::Result;
-use crate::process::Uncancellable;
+use crate::os::process::Uncancellable;
+use crate::os::settings;
 use crate::sync::{Mutex, Revocable};
 
 pub type LogFunction = Box<dyn Fn(&CStr) + Send + Sync>;
@@ -40,7 +40,8 @@ impl Logger {
 #[cold]
 pub fn warn(message: impl Display) {
     let _uncancellable = Uncancellable::begin();
-    if environment::variable("DEVREG_LOG").is_some_and(|value| value != "0") {
+    // A value that is no flag, such as "debug", still asks for output.
+    if settings::LOG.get().map_or(true, |flag| flag == Some(true)) {
         // One write, so that lines from several threads stay whole. There is nowhere to report a failure.
         let _ = rustix::io::write(rustix::stdio::stderr(), format!("devreg: {message}\n").as_bytes());
     }

@@ -4,10 +4,10 @@ use std::ffi::CString;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use devreg::cache::entry::Entry;
+use devreg::cache::entry::CacheEntry;
 use devreg::cache::{Folder, Options, Trust};
-use devreg::cubin::{Registry, Settings};
-use devreg::jit::Source;
+use devreg::compile::Source;
+use devreg::registry::cubin::{Registry, RegistryOptions};
 
 fn field(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     [&number(bytes.as_ref().len() as u64), bytes.as_ref()].concat()
@@ -40,12 +40,12 @@ fn an_entry_of_the_first_release_is_served_until_its_header_changes() {
         vec![field(header.to_str().unwrap()), field("#define VALUE 1")],
     ];
     let digest = blake3::hash(&fields.concat().concat());
-    let entry = Entry { digest: digest.as_bytes(), label: b"k.cu sm_90", key: b"", image: b"old image" };
+    let entry = CacheEntry { digest: digest.as_bytes(), label: b"k.cu sm_90", key: b"", image: b"old image" };
     Folder::within(&root, Trust::User).publish(&entry).unwrap();
 
     let start = || {
         let cache = Some(Arc::new(Options { directory: Some(root.clone()), ..Options::default() }));
-        let registry = Registry::new(Settings { cache, ..Settings::default() });
+        let registry = Registry::new(RegistryOptions { cache, ..RegistryOptions::default() });
         let source = Source { name, text, arch, options: vec![&option], ..Source::default() };
         registry
             .insert_source(b"key", &source, false, &mut Vec::new())

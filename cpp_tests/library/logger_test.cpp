@@ -11,8 +11,11 @@ TEST(Warnings, ReachStandardErrorOnlyIfAsked) {
     cause_a_warning();
     return testing::internal::GetCapturedStderr();
   };
-  EXPECT_EQ(printed("1"), "devreg: storage 0x200000 was mapped again while mapped at 0x0\n");
-  EXPECT_EQ(printed("0") + printed("") + printed(nullptr), "");
+  for (const char* on : {"1", "true", " ON\r", "debug"}) {
+    EXPECT_EQ(printed(on), "devreg: storage 0x200000 was mapped again while mapped at 0x0\n") << on;
+  }
+  for (const char* off : {"0", "false", "Off", "no", "0\r", "\"0\"", ""}) EXPECT_EQ(printed(off), "") << off;
+  EXPECT_EQ(printed(nullptr), "");
 }
 
 TEST(Loggers, EachHearsAWarningAndEndingOneLeavesTheOthers) {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use devreg::cache::entry::Entry;
-use devreg::cubin::{Registry, Settings, wire};
+use devreg::cache::entry::CacheEntry;
 use devreg::error::{Error, Kind};
 use devreg::image::{Image, Matching, Names, source_name};
+use devreg::registry::cubin::{Registry, RegistryOptions, blob};
 
 fn refused(error: &Error) {
     assert_eq!(error.kind(), Kind::BadData, "{error}");
@@ -18,14 +18,14 @@ fn serialize(registry: &Registry) -> Vec<u8> {
 
 /// A blob is refused, or gives a registry that holds each key's first image and writes them back.
 pub fn blob(bytes: &[u8]) {
-    if let Err(error) = wire::parse_object(bytes) {
+    if let Err(error) = blob::parse_object(bytes) {
         refused(&error);
     }
-    let registry = match Registry::deserialize(bytes, Settings::default()) {
+    let registry = match Registry::deserialize(bytes, RegistryOptions::default()) {
         Ok(registry) => registry,
         Err(error) => return refused(&error),
     };
-    let entries = wire::parse(bytes).unwrap();
+    let entries = blob::parse(bytes).unwrap();
     let firsts: BTreeMap<_, _> = entries.iter().rev().map(|entry| (entry.key, entry.image)).collect();
     for (key, image) in &firsts {
         let cubin = registry.get(key).expect("the key is in the blob");
@@ -34,8 +34,8 @@ pub fn blob(bytes: &[u8]) {
     }
     let written = serialize(&registry);
     assert_eq!(written.len(), registry.serialized_size());
-    assert!(wire::parse(&written).unwrap().iter().map(|entry| (entry.key, entry.image)).eq(firsts));
-    assert!(wire::parse(&bytes[..bytes.len() - 1]).is_err(), "a blob without its last byte was accepted");
+    assert!(blob::parse(&written).unwrap().iter().map(|entry| (entry.key, entry.image)).eq(firsts));
+    assert!(blob::parse(&bytes[..bytes.len() - 1]).is_err(), "a blob without its last byte was accepted");
 }
 
 /// An image is refused, or can be read as `CubinObj_initialize` and `devreg inspect` read it.
@@ -92,7 +92,7 @@ pub fn name(bytes: &[u8]) {
 pub fn cache_entry(bytes: &[u8]) {
     // No mutation guesses a checksum, so the bytes are also tried with the right one.
     for bytes in [bytes, &[bytes, blake3::hash(bytes).as_bytes()].concat()] {
-        match Entry::parse(bytes) {
+        match CacheEntry::parse(bytes) {
             Ok(entry) => {
                 let mut written = Vec::new();
                 entry.write(&mut written).unwrap();

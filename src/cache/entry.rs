@@ -9,7 +9,7 @@ const MAGIC: [u8; 8] = *b"DEVREGCE";
 pub type Digest = [u8; blake3::OUT_LEN];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry<'a> {
+pub struct CacheEntry<'a> {
     /// Covers all that decides the image, except what `key` adds.
     pub digest: &'a Digest,
     /// For people.
@@ -44,7 +44,7 @@ fn size(parts: [usize; 3]) -> u64 {
     (HEADER_SIZE + size_of::<Digest>()) as u64 + parts.iter().map(|&size| size as u64).sum::<u64>()
 }
 
-impl<'a> Entry<'a> {
+impl<'a> CacheEntry<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         check_size(bytes, bytes.len() as u64)?;
         let (digest, [label_size, key_size, _]) = parse_header(bytes)?;

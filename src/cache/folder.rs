@@ -9,13 +9,12 @@ use std::time::{Duration, SystemTime};
 
 use rustix::process::{Resource, getrlimit};
 
-use super::entry::{self, Digest, Entry};
+use super::entry::{self, CacheEntry, Digest};
+use super::folder_size::FolderSize;
 use super::names::{self, is_entry, is_temporary};
-use super::usage::Usage;
 use super::{Trust, directory};
-use crate::error::{Error, Result, buffer, ensure, error};
+use crate::error::{Error, Result, buffer, ensure, error, quoted_path};
 use crate::sync::Mutex;
-use crate::text::quoted_path;
 
 /// No write takes this long, so the writer of an older temporary file is dead.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
@@ -63,7 +62,7 @@ fn open_options() -> OpenOptions {
 }
 
 /// Of files that are sorted by their last use, gives those that have to go, and the usage of the rest.
-fn split_surplus(files: Vec<Stored>, max_size: u64) -> (Vec<Stored>, Usage) {
+fn split_surplus(files: Vec<Stored>, max_size: u64) -> (Vec<Stored>, FolderSize) {
     let (mut seen_bytes, mut kept_bytes, mut kept_entries) = (0_u64, 0, 0);
     let is_surplus = |file: &Stored| {
         if is_temporary(&file.name) {
@@ -75,7 +74,7 @@ fn split_surplus(files: Vec<Stored>, max_size: u64) -> (Vec<Stored>, Usage) {
         }
         seen_bytes > max_size
     };
-    (files.into_iter().filter(is_surplus).collect(), Usage::counted(kept_entries, kept_bytes))
+    (files.into_iter().filter(is_surplus).collect(), FolderSize::counted(kept_entries, kept_bytes))
 }
 
 impl Folder {
@@ -153,7 +152,7 @@ impl Folder {
     }
 
     /// Shows `look` the entry of this name, if there is one. Fails with `BadData` if it is damaged.
-    pub fn read<T>(&self, name: &str, look: impl FnOnce(Entry<'_>) -> T) -> Result<Option<T>> {
+    pub fn read<T>(&self, name: &str, look: impl FnOnce(CacheEntry<'_>) -> T) -> Result<Option<T>> {
         let path = self.path.join(name);
         let unreadable = cannot("read", &path);
         let damaged = |error: Error| error.about(format_args!("{} is damaged", quoted_path(&path)));
@@ -168,7 +167,7 @@ impl Folder {
         entry::check_size(&header, status.len()).map_err(damaged)?;
         let mut bytes = buffer(status.len() as usize)?;
         header.chain(&file).take(status.len()).read_to_end(&mut bytes).map_err(&unreadable)?;
-        Ok(Some(look(Entry::parse(&bytes).map_err(damaged)?)))
+        Ok(Some(look(CacheEntry::parse(&bytes).map_err(damaged)?)))
     }
 
     /// On a read-only disk this fails, and nothing is evicted there either.
@@ -182,12 +181,12 @@ impl Folder {
     }
 
     /// Stores an entry that is found by its key's bytes.
-    pub fn publish(&self, entry: &Entry<'_>) -> Result<()> {
+    pub fn publish(&self, entry: &CacheEntry<'_>) -> Result<()> {
         self.publish_as(&names::for_key(entry.digest, entry.key), entry)
     }
 
     /// A reader sees all of the entry or none of it.
-    pub(super) fn publish_as(&self, name: &str, entry: &Entry<'_>) -> Result<()> {
+    pub(super) fn publish_as(&self, name: &str, entry: &CacheEntry<'_>) -> Result<()> {
         check_size_limit(entry.size())?;
         self.create()?;
         let path = self.path.join(name);
@@ -231,7 +230,7 @@ impl Folder {
             return Ok(());
         }
         let file = self.open_lock_file()?;
-        if let Some(usage) = Usage::read(&file).after_store(size, max_size) {
+        if let Some(usage) = FolderSize::read(&file).after_store(size, max_size) {
             usage.write(&file);
             return Ok(());
         }

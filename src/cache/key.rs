@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::entry::{Digest, Entry};
+use super::entry::{CacheEntry, Digest};
 use super::fields::Fields;
 
 /// Judges the key that an entry holds.
@@ -84,7 +84,7 @@ impl<'a> CacheKey<'a> {
         Self { lock_digest: fields.add(place).finish(), ..key }
     }
 
-    pub(super) fn matches(&self, entry: &Entry<'_>) -> bool {
+    pub(super) fn matches(&self, entry: &CacheEntry<'_>) -> bool {
         *entry.digest == self.digest
             && match &self.matching {
                 Matching::Bytes => entry.key == self.key,

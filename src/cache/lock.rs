@@ -12,7 +12,7 @@ use std::os::fd::AsRawFd;
 use std::time::SystemTime;
 
 use super::entry::Digest;
-use crate::process::Process;
+use crate::os::process::Process;
 
 thread_local! {
     /// A forked child inherits the count along with the locks.

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::entry::{Digest, Entry};
+use super::entry::{CacheEntry, Digest};
 use super::key::Matching;
 use super::lock::Lock;
 use super::{CacheKey, Fields, Folder, Options, names};
-use crate::error::{Error, Result, ensure, error};
-use crate::text::quoted_path;
+use crate::error::{Error, Result, ensure, error, quoted_path};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(40);
@@ -46,7 +45,8 @@ impl Rejection {
 
     fn record(&self) {
         let label = b"an image of another folder that does not load";
-        let _best_effort = self.folder.publish(&Entry { digest: &self.digest, label, key: &[], image: &[] });
+        let _best_effort =
+            self.folder.publish(&CacheEntry { digest: &self.digest, label, key: &[], image: &[] });
     }
 
     fn is_recorded(&self) -> bool {
@@ -202,7 +202,7 @@ impl<'a> CacheLookup<'a> {
     pub fn store(&mut self, image: &[u8], manifest: Option<&[u8]>) -> Option<EntryFile> {
         let name = self.name_for_new_entry();
         let CacheKey { digest, label, key, .. } = &self.cache_key;
-        let entry = Entry { digest, label, key: manifest.unwrap_or(key), image };
+        let entry = CacheEntry { digest, label, key: manifest.unwrap_or(key), image };
         let (size, cap) = (entry.size(), self.max_size);
         let published = if size <= cap {
             self.folder.publish_as(&name, &entry)

@@ -1,7 +1,7 @@
 //! The names of the files in a folder.
 
 use super::entry::Digest;
-use crate::text::Hex;
+use crate::error::Hex;
 
 /// What the names of all entries with this digest start with.
 pub fn prefix(digest: &Digest) -> String {

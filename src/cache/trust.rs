@@ -6,8 +6,7 @@ use std::path::Path;
 
 use rustix::process::{Gid, getegid, geteuid, getgroups};
 
-use crate::error::{Result, ensure};
-use crate::text::quoted_path;
+use crate::error::{Result, ensure, quoted_path};
 
 /// This user and root are always trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

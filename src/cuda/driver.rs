@@ -6,10 +6,10 @@ use std::ptr;
 use cudarc::driver::sys::*;
 use once_cell::race::{OnceBool, OnceBox};
 
-use crate::error::{Error, Kind, Result, ensure, error};
-use crate::process::Process;
-use crate::shared_object::{SharedObject, declare_calls};
-use crate::text::Quoted;
+use crate::error::{Error, Kind, Quoted, Result, ensure, error};
+use crate::os::process::Process;
+use crate::os::settings;
+use crate::os::shared_object::{SharedObject, declare_calls};
 
 /// Declares a method of `Driver` for each function, which turns its code into a result.
 macro_rules! driver_calls {
@@ -128,7 +128,7 @@ impl Driver {
         if let Some(driver) = DRIVER.get() {
             return Ok(driver);
         }
-        let library = SharedObject::open("the CUDA driver", "DEVREG_CUDA_LIBRARY", &[c"libcuda.so.1"])?;
+        let library = SharedObject::open("the CUDA driver", &settings::CUDA_LIBRARY, &[c"libcuda.so.1"])?;
         let path = library.path();
         let calls = Calls::find(&library).map_err(|name| {
             error!(

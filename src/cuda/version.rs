@@ -3,7 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use crate::shared_object::{SharedObject, declare_calls};
+use crate::os::settings;
+use crate::os::shared_object::{SharedObject, declare_calls};
 
 declare_calls! { driver -> CUresult: cuDriverGetVersion(*mut c_int); }
 
@@ -13,7 +14,7 @@ pub fn installed_driver_major() -> Option<c_int> {
     let mut version = VERSION.load(Ordering::Relaxed);
     if version == 0 {
         let library =
-            SharedObject::open("the CUDA driver", "DEVREG_CUDA_LIBRARY", &[c"libcuda.so.1"]).ok()?;
+            SharedObject::open("the CUDA driver", &settings::CUDA_LIBRARY, &[c"libcuda.so.1"]).ok()?;
         // SAFETY: `version` is writable.
         (unsafe { (Calls::find(&library).ok()?.cuDriverGetVersion)(&mut version) } == 0).then_some(())?;
         VERSION.store(version, Ordering::Relaxed);

@@ -8,7 +8,7 @@ use super::guard::guard;
 use super::handle::{Boxed, Opaque, optional, required};
 use super::status::DevregStatus;
 use crate::error::{Error, Result, error};
-use crate::var::{Allocator, Callbacks, Usage};
+use crate::registry::var::{Allocator, Callbacks, MemoryUsage};
 
 /// Where a variable manager gets its memory.
 pub struct DevregAllocator;
@@ -157,8 +157,8 @@ pub struct DevregMemoryStats {
 // SAFETY: a size, then words.
 unsafe impl Growable for DevregMemoryStats {}
 
-impl From<Usage> for DevregMemoryStats {
-    fn from(Usage { allocations, live_bytes, peak_bytes, failed_frees }: Usage) -> Self {
+impl From<MemoryUsage> for DevregMemoryStats {
+    fn from(MemoryUsage { allocations, live_bytes, peak_bytes, failed_frees }: MemoryUsage) -> Self {
         Self { struct_size: 0, allocations, live_bytes, peak_bytes, failed_frees }
     }
 }

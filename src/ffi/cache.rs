@@ -9,7 +9,6 @@ use std::time::Duration;
 use super::arguments::{Growable, optional_text, read_struct};
 use crate::cache::Options;
 use crate::error::Result;
-use crate::setting::resolve_path;
 
 /// The disk cache behind a registry, which lets processes compile each kernel once between them.
 ///
@@ -49,7 +48,7 @@ impl DevregCacheOptions {
         let number = |number: u64| (number != 0).then_some(number);
         let directory = text(options.directory).map(|directory| Path::new(OsStr::from_bytes(directory)));
         Ok(Some(Arc::new(Options {
-            directory: directory.map(|path| resolve_path(path).unwrap_or_else(|_| path.into())),
+            directory: directory.map(|path| Options::resolve(path).unwrap_or_else(|_| path.into())),
             tag: text(options.tag).map(<[u8]>::to_vec),
             max_size: number(options.max_size),
             wait: number(options.wait_ms).map(Duration::from_millis),

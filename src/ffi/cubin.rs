@@ -8,8 +8,9 @@ use super::arguments::{Growable, Sink, bytes, null, optional_text, output, point
 use super::guard::{answer, guard, guard_void};
 use super::handle::{Counted, Opaque, required};
 use super::status::DevregStatus;
-use crate::cubin::{Cubin, Symbols, wire};
 use crate::error::{Result, ensure};
+use crate::kernel::{Cubin, Symbols};
+use crate::registry::cubin::blob;
 
 /// A kernel image (cubin, fatbin or PTX) and, once initialized, the library that the driver loaded from it.
 ///
@@ -89,7 +90,7 @@ pub unsafe extern "C" fn CubinObj_deserialize(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let cubin = output(cubin, "cubin", null_mut())?;
-        let image = wire::parse_object(bytes(buffer, buffer_size, "buffer")?)?;
+        let image = blob::parse_object(bytes(buffer, buffer_size, "buffer")?)?;
         *cubin = DevregCubin::give(Cubin::new(image, DevregCubinOptions::read(options, "options")?)?);
         Ok(())
     })
@@ -227,7 +228,7 @@ pub unsafe extern "C" fn CubinObj_readGlobal(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObj_getSerializationSize(cubin: *const DevregCubin) -> usize {
     // SAFETY: the header's conventions.
-    answer(0, || Ok(wire::object_size(unsafe { required(cubin, "cubin") }?.image())))
+    answer(0, || Ok(blob::object_size(unsafe { required(cubin, "cubin") }?.image())))
 }
 
 /// Writes the image as a blob holds it. Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
@@ -241,13 +242,13 @@ pub unsafe extern "C" fn CubinObj_serialize(
         // SAFETY: the header's conventions.
         let (image, mut sink) =
             unsafe { (required(cubin, "cubin")?.image(), Sink::new(buffer, buffer_size, "buffer")?) };
-        let size = wire::object_size(image);
+        let size = blob::object_size(image);
         ensure!(
             buffer_size >= size,
             InvalidArgument,
             "the cubin needs {size} bytes, but the buffer has {buffer_size}"
         );
-        wire::write_object(image, &mut |bytes| sink.append(bytes));
+        blob::write_object(image, &mut |bytes| sink.append(bytes));
         Ok(())
     })
 }

@@ -11,9 +11,8 @@ use super::guard::{answer, guard, guard_hot, guard_void};
 use super::handle::{Boxed, Counted, Opaque, required};
 use super::library::DevregBytes;
 use super::status::DevregStatus;
-use crate::cubin::Registry;
-use crate::error::{Error, buffer, ensure, error};
-use crate::text::Hex;
+use crate::error::{Error, Hex, buffer, ensure, error};
+use crate::registry::cubin::Registry;
 
 /// Cubins by key. A key is up to 1 MiB of bytes.
 pub struct DevregCubinRegistry;

@@ -4,8 +4,8 @@ use super::arguments::{Growable, check_flags, read_options};
 use super::cache::DevregCacheOptions;
 use super::cubin::DevregCubinOptions;
 use super::key_type::DevregKeyType;
-use crate::cubin::Settings;
 use crate::error::Result;
+use crate::registry::cubin::RegistryOptions;
 
 /// A registry flag: never run two of its compile functions at once, for a compiler that is not thread-safe.
 pub const DEVREG_REGISTRY_SERIAL_COMPILES: u64 = 1;
@@ -30,12 +30,12 @@ unsafe impl Growable for DevregCubinRegistryOptions {}
 impl DevregCubinRegistryOptions {
     /// # Safety
     /// The header's conventions.
-    pub(super) unsafe fn read(options: *const Self) -> Result<Settings> {
+    pub(super) unsafe fn read(options: *const Self) -> Result<RegistryOptions> {
         // SAFETY: the caller's promise.
         unsafe {
             let options = read_options(options, "options")?;
             check_flags(options.flags, DEVREG_REGISTRY_SERIAL_COMPILES)?;
-            Ok(Settings {
+            Ok(RegistryOptions {
                 key_type: DevregKeyType::read(options.key_type)?,
                 cache: DevregCacheOptions::read(options.cache, "cache")?,
                 symbols: DevregCubinOptions::read(options.cubin_options, "cubin_options")?,

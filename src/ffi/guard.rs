@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::status::{self, DEVREG_INTERNAL, DEVREG_OK, DevregStatus};
 use crate::error::{Result, error};
-use crate::process::Uncancellable;
+use crate::os::process::Uncancellable;
 use crate::sync::Mutex;
 
 /// Runs the body of an export.

@@ -1,8 +1,8 @@
-//! The library's entry point as a program, which `build.rs` names to the linker. See `jit::helper`.
+//! The library's entry point as a program, which `build.rs` names to the linker. See `compile::helper`.
 
 use std::ffi::c_void;
 
-use crate::jit::helper;
+use crate::compile::helper;
 
 // The loader jumps here with no return address, and with the stack aligned as it likes.
 #[cfg(target_arch = "x86_64")]

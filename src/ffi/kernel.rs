@@ -8,9 +8,9 @@ use super::cubin::DevregCubin;
 use super::guard::{answer, guard, guard_hot};
 use super::handle::{Opaque, required};
 use super::status::DevregStatus;
-use crate::cubin::Kernel;
 use crate::cuda::{Launch, dependent_launch};
 use crate::error::ensure;
+use crate::kernel::Kernel;
 
 /// One kernel of an initialized cubin. It is borrowed, and valid as long as that cubin is.
 pub struct DevregKernel;

@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use super::arguments::{Growable, null, optional_text, pointer, read_struct};
-use crate::cubin::KeyType;
 use crate::error::{Result, ensure, error};
+use crate::registry::cubin::KeyType;
 
 /// Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
 ///

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 
 use super::arguments::pointer;
 use super::pointers;
-use crate::pointers::REGISTRY;
+use crate::registry::pointers::REGISTRY;
 
 macro_rules! aliases {
     ($namespace:literal) => {

@@ -8,7 +8,7 @@ use super::guard::{guard, guard_hot, guard_void};
 use super::handle::{Boxed, Opaque, required};
 use super::status::DevregStatus;
 use super::unmap_closure::{DevregUnmapClosure, HostClosure, UnmapArgument};
-use crate::mapping::{Inspect, Manager, Mapping};
+use crate::registry::mapping::{Inspect, Manager, Mapping};
 
 /// The open mappings of memory storages, each with what must run when it ends.
 ///

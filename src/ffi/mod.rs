@@ -8,10 +8,6 @@ mod arguments;
 mod guard;
 mod handle;
 
-/// cbindgen:ignore
-pub(crate) mod file_hooks;
-/// cbindgen:ignore
-mod fork;
 #[cfg(all(not(miri), any(target_arch = "x86_64", target_arch = "aarch64")))]
 /// cbindgen:ignore
 mod helper;

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::arguments::{pointer, visit_all};
 use super::guard::{guard, guard_hot};
 use super::status::DevregStatus;
-use crate::pointers::REGISTRY;
+use crate::registry::pointers::REGISTRY;
 
 /// Records that exactly `ptr` belongs to `owner`, in the process's one pointer registry.
 ///

@@ -9,8 +9,8 @@ use super::guard::guard;
 use super::handle::required;
 use super::library::DevregBytes;
 use super::status::DevregStatus;
+use crate::compile::{Header, Source};
 use crate::error::{Result, ensure};
-use crate::jit::{Header, Source};
 
 /// A file that the source can include, held in memory.
 #[repr(C)]

@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 
 use super::arguments::{null, pointer};
 use crate::error::Result;
-use crate::mapping::UnmapClosure;
-use crate::process::Uncancellable;
+use crate::os::process::Uncancellable;
+use crate::registry::mapping::UnmapClosure;
 
 /// What must run when a mapping ends. Both functions may run on any thread.
 #[repr(C)]

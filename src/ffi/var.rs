@@ -10,7 +10,7 @@ use super::guard::{answer, guard, guard_hot, guard_void};
 use super::handle::{Counted, Opaque, optional, required};
 use super::status::DevregStatus;
 use crate::error::Error;
-use crate::var::{Allocator, Disposal, Manager};
+use crate::registry::var::{Allocator, Disposal, Manager};
 
 /// Variables by key and device. A key is up to 1 MiB of any bytes, NULs included.
 pub struct DevregVarManager;

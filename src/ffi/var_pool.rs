@@ -10,9 +10,9 @@ use super::handle::{Boxed, Counted, Opaque, optional, required};
 use super::status::DevregStatus;
 use super::var::DevregVarManager;
 use crate::error::{Error, Result};
-use crate::process::Uncancellable;
-use crate::var::pool::{self, Lease};
-use crate::var::{Allocator, Disposal};
+use crate::os::process::Uncancellable;
+use crate::registry::var::pool::{self, Lease};
+use crate::registry::var::{Allocator, Disposal};
 
 /// Gives a handle to the session's manager, from the process's one pool. Destroy it afterwards.
 ///

@@ -10,8 +10,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, 
 use object::{LittleEndian as Le, SectionIndex};
 
 use super::{Arch, ArchKind, Global, span};
-use crate::error::{Error, Result, ensure, error};
-use crate::text::Quoted;
+use crate::error::{Error, Quoted, Result, ensure, error};
 
 type Header = FileHeader64<Le>;
 type Section = SectionHeader64<Le>;

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use super::elf::Elf;
 use super::{Arch, ArchKind, ptx};
-use crate::error::{Result, ensure};
-use crate::text::Quoted;
+use crate::error::{Quoted, Result, ensure};
 
 pub struct Member<'a> {
     /// `None` if the code does not say, in a way that devreg knows.

@@ -11,8 +11,7 @@ mod spelling;
 
 use std::borrow::Cow;
 
-use crate::error::{Result, ensure, error};
-use crate::text::Hex;
+use crate::error::{Hex, Result, ensure, error};
 pub use arch::{Arch, ArchKind};
 use member::Code;
 pub use member::{Global, Member};

@@ -7,8 +7,7 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use once_cell::race::OnceBox;
 
 use super::spelling::Spelling;
-use crate::error::{Result, ensure, error};
-use crate::text::Quoted;
+use crate::error::{Quoted, Result, ensure, error};
 
 /// A mangled name can refer back to its own parts, and so stand for a far longer one.
 const LONGEST_NAME: usize = 1 << 16;

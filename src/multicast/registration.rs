@@ -2,7 +2,7 @@
 
 use super::layout::Layout;
 use crate::error::Result;
-use crate::pointers::REGISTRY;
+use crate::registry::pointers::REGISTRY;
 
 /// Takes out only what it put in: the owner may have other buffers and pointers.
 pub struct Registration {

@@ -1,6 +1,7 @@
 //! Concurrent structures. Nothing here knows about devices or limits.
 
 mod buckets;
+mod fork;
 mod key_index;
 mod key_lock;
 mod key_words;

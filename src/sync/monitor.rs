@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::primitives::{self, Condvar, Mutex, MutexGuard, constant};
 use crate::error::{Result, ensure, error};
-use crate::process::Process;
+use crate::os::process::Process;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Thread {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use devreg::cache::entry::Entry;
+use devreg::cache::entry::CacheEntry;
 use devreg::cache::{Folder, Trust};
 
 use crate::support::{Scratch, cubin};
@@ -17,7 +17,12 @@ fn filled() -> (Scratch, Folder) {
     for number in 0..3 {
         let label = format!("tag {number}\x1b");
         folder
-            .publish(&Entry { digest: &[number; 32], label: label.as_bytes(), key: b"", image: &cubin() })
+            .publish(&CacheEntry {
+                digest: &[number; 32],
+                label: label.as_bytes(),
+                key: b"",
+                image: &cubin(),
+            })
             .unwrap();
     }
     for (hours, name) in (1..).zip(scratch.names(folder.path())) {

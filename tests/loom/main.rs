@@ -4,9 +4,11 @@
 
 #[path = "../../src/error.rs"]
 mod error;
-#[path = "../../src/process.rs"]
-mod process;
-#[path = "../../src/pointers/ranges.rs"]
+#[path = "../../src/os"]
+mod os {
+    pub mod process;
+}
+#[path = "../../src/registry/pointers/ranges.rs"]
 mod ranges;
 
 #[path = "../../src/sync"]

@@ -50,7 +50,7 @@ fn unnoticed(file: &str, models: &str) -> Vec<String> {
 
 #[test]
 fn weakening_a_line_without_an_ordering_fails_no_model() {
-    assert!(!fails("src/pointers/ranges.rs", 1, "ranges_models::whoever"));
+    assert!(!fails("src/registry/pointers/ranges.rs", 1, "ranges_models::whoever"));
 }
 
 #[test]
@@ -72,5 +72,5 @@ fn every_ordering_of_the_key_index_is_needed() {
 
 #[test]
 fn every_ordering_of_the_ranges_is_needed() {
-    assert_eq!(unnoticed("src/pointers/ranges.rs", "ranges_models"), [""; 0]);
+    assert_eq!(unnoticed("src/registry/pointers/ranges.rs", "ranges_models"), [""; 0]);
 }

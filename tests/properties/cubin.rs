@@ -4,8 +4,9 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::{for_sequences, kind, refusal};
-use devreg::cubin::{Cubin, KeyType, Registry, Settings};
 use devreg::error::{Kind, Result};
+use devreg::kernel::Cubin;
+use devreg::registry::cubin::{KeyType, Registry, RegistryOptions};
 
 /// The first byte says which key it is. A host's key type takes the rest for padding.
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +78,7 @@ fn check(
     identity: fn(Key) -> (u8, u8),
     operations: Vec<(usize, Operation)>,
 ) {
-    let settings = Settings { key_type, ..Settings::default() };
+    let settings = RegistryOptions { key_type, ..RegistryOptions::default() };
     let mut registries = [(); 2].map(|()| Registry::new(settings.clone()));
     let mut models = [(); 2].map(|()| BTreeMap::new());
     for (side, operation) in operations {

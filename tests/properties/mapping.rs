@@ -5,7 +5,7 @@ use proptest::prelude::*;
 
 use super::{for_sequences, kind};
 use devreg::error::Kind;
-use devreg::mapping::{Inspect, Manager, Mapping, UnmapClosure};
+use devreg::registry::mapping::{Inspect, Manager, Mapping, UnmapClosure};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::{for_sequences, kind};
 use devreg::error::Kind;
-use devreg::pointers::{REGISTRY, Range};
+use devreg::registry::pointers::{REGISTRY, Range};
 use devreg::sync::{WordTable, scatter};
 
 const OWNERS: usize = 5;

@@ -6,8 +6,8 @@ use proptest::prelude::*;
 
 use super::{for_sequences, kind, refusal};
 use devreg::error::{Kind, Result};
-use devreg::var::pool::{self, Lease};
-use devreg::var::{Allocator, Callbacks, Disposal, Manager};
+use devreg::registry::var::pool::{self, Lease};
+use devreg::registry::var::{Allocator, Callbacks, Disposal, Manager};
 
 const FOREIGN: usize = usize::MAX;
 

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use devreg::cache::{Folder, Options, Removed, Stored, parse_size};
-use devreg::error::Kind;
+use devreg::cache::{Folder, Options, Removed, Stored};
+use devreg::error::{Kind, Quoted, quoted_path};
 use devreg::image::Image;
-use devreg::text::{Quoted, quoted_path};
+use devreg::os::settings;
 use indicatif::HumanDuration;
 
 use crate::failure::{Failure, Result};
@@ -29,7 +29,7 @@ enum Action {
     /// Remove damaged entries, and the least recently used until the rest fit
     Prune {
         /// Such as 500M or 1.5G [default: DEVREG_CACHE_MAX_SIZE, or 1G]
-        #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size(text).ok_or("give a number, with K, M, G or T if you like"))]
+        #[arg(long, value_name = "SIZE", value_parser = |text: &str| settings::size(text.as_ref()))]
         max_size: Option<u64>,
     },
     /// Remove every entry

@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::io::Write;
 
 use devreg::cache::{Folder, Options};
+use devreg::compile::{self, Nvrtc, Source};
 use devreg::cuda::Driver;
 use devreg::error;
-use devreg::jit::{self, Nvrtc, Source};
-use devreg::text::{Quoted, quoted_path};
+use devreg::error::{Quoted, quoted_path};
 
 use crate::failure::Result;
 use crate::terminal::count;
@@ -88,7 +88,8 @@ fn driver(report: &mut Report<impl Write>) -> Result<Option<(i32, i32)>> {
 
 fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
     let arch = c"sm_90";
-    let (nvrtc, choice) = match jit::choose(arch).and_then(|choice| Ok((Nvrtc::open(&choice.file)?, choice)))
+    let (nvrtc, choice) = match compile::choose(arch)
+        .and_then(|choice| Ok((Nvrtc::open(&choice.file)?, choice)))
     {
         Ok(found) => found,
         Err(error) => {
@@ -103,7 +104,7 @@ fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
     for (other, reason) in &choice.passed_over {
         report.line("", format_args!("not {}: {reason}", quoted_path(other)))?;
     }
-    match jit::is_in_process() {
+    match compile::is_in_process() {
         Ok(false) => {}
         Ok(true) => {
             report.advice("unset DEVREG_COMPILE_IN_PROCESS, so that NVRTC cannot disturb the host")?

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use clap::ValueEnum;
-use devreg::cubin::wire::Entry;
+use devreg::error::Hex;
 use devreg::image::Image;
-use devreg::text::Hex;
+use devreg::registry::cubin::blob::BlobEntry;
 
 use crate::failure::Result;
 use crate::input::Input;
@@ -14,7 +14,7 @@ use crate::terminal::count;
 
 pub struct Candidate<'a> {
     pub input: &'a Input,
-    pub entry: Entry<'a>,
+    pub entry: BlobEntry<'a>,
 }
 
 impl std::fmt::Display for Candidate<'_> {
@@ -104,7 +104,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether a blob of the kept entries holds all that `entry` does.
-    pub fn covers(&self, entry: &Entry<'_>) -> bool {
+    pub fn covers(&self, entry: &BlobEntry<'_>) -> bool {
         let kept: &HashMap<Identity<'_>, _> = &self.kept;
         let found = identity(self.layout, entry.key).ok().and_then(|identity| kept.get(&identity).copied());
         found.is_some_and(|kept| kept.entry.image.starts_with(entry.image))

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use devreg::error::quoted_path;
 use devreg::image::Image;
-use devreg::text::quoted_path;
 
 use crate::failure::{Failure, Result};
 use crate::input::{Input, is_standard_stream};

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use devreg::text::quoted_path;
+use devreg::error::quoted_path;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 

@@ -1,7 +1,7 @@
 //! Says what a file that is no registry blob seems to be.
 
-use devreg::cubin::wire;
 use devreg::image::Image;
+use devreg::registry::cubin::blob;
 
 const ENGINE: &str = "a whole TensorRT engine";
 const ELF: &[u8] = b"\x7fELF";
@@ -41,13 +41,13 @@ pub fn other_kind(bytes: &[u8]) -> Option<String> {
         Some(0) => None,
         // In a blob whose first images are not cubins, the search stops at a later entry.
         Some(start)
-            if word_at(bytes, 0).is_some_and(|count| count > wire::MAX_ENTRIES)
+            if word_at(bytes, 0).is_some_and(|count| count > blob::MAX_ENTRIES)
                 || framed(bytes, start).is_some() =>
         {
             Some(format!("it seems to be {ENGINE}, or part of one; {}", locate(bytes, start)))
         }
         _ => by_signature(bytes).or_else(|| {
-            let count = word_at(bytes, 0).filter(|&count| count > wire::MAX_ENTRIES)?;
+            let count = word_at(bytes, 0).filter(|&count| count > blob::MAX_ENTRIES)?;
             Some(format!("it is data of an unknown kind, whose first 4 bytes would claim {count} entries"))
         }),
     }
@@ -89,7 +89,7 @@ fn first_registry(bytes: &[u8]) -> Option<usize> {
 /// An engine has the blob's size before the blob.
 fn framed(bytes: &[u8], start: usize) -> Option<&[u8]> {
     let size = word_at(bytes, start.checked_sub(4)?)?;
-    bytes[start..].get(..size).filter(|blob| wire::parse(blob).is_ok())
+    bytes[start..].get(..size).filter(|blob| blob::parse(blob).is_ok())
 }
 
 fn locate(bytes: &[u8], start: usize) -> String {

@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use devreg::cubin::wire::{self, Entry};
+use devreg::error::quoted_path;
 use devreg::image::Image;
-use devreg::text::quoted_path;
+use devreg::registry::cubin::blob::{self, BlobEntry};
 
 use crate::failure::{Failure, Result};
 use crate::identify;
@@ -45,22 +45,22 @@ impl Input {
         }
     }
 
-    pub fn fault_in(&self, entry: &Entry<'_>) -> impl Fn(String) -> Failure {
+    pub fn fault_in(&self, entry: &BlobEntry<'_>) -> impl Fn(String) -> Failure {
         let place = entry.place;
         move |predicate| Failure::Data(format!("{}: {place} {predicate}", self.name))
     }
 
     /// The file as a cubin, a fatbin or PTX, if it starts as one does and is no blob.
     pub fn bare_image(&self) -> Result<Option<Image<'_>>> {
-        if wire::parse(&self.bytes).is_ok() || !Image::is_known_kind(&self.bytes) {
+        if blob::parse(&self.bytes).is_ok() || !Image::is_known_kind(&self.bytes) {
             return Ok(None);
         }
         Image::parse(&self.bytes).map(Some).map_err(|error| Failure::Data(format!("{}: {error}", self.name)))
     }
 
     /// Duplicates included.
-    pub fn entries(&self) -> Result<Vec<Entry<'_>>> {
-        wire::parse(&self.bytes).map_err(|error| {
+    pub fn entries(&self) -> Result<Vec<BlobEntry<'_>>> {
+        blob::parse(&self.bytes).map_err(|error| {
             let name = &self.name;
             Failure::Data(match identify::other_kind(&self.bytes) {
                 Some(kind) => format!("{name} is not a registry blob: {kind}"),

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use devreg::cubin::Symbols;
-use devreg::cubin::wire::Entry;
+use devreg::error::Hex;
 use devreg::image::Image;
-use devreg::text::Hex;
+use devreg::kernel::Symbols;
+use devreg::registry::cubin::blob::BlobEntry;
 use serde_json::{Value, json};
 
 use crate::failure::Result;
@@ -82,7 +82,7 @@ impl Contents {
 }
 
 struct Row<'a> {
-    entry: Entry<'a>,
+    entry: BlobEntry<'a>,
     fields: Option<Fields>,
     contents: Contents,
 }

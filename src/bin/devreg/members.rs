@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
+use devreg::error::Quoted;
 use devreg::image::{Image, Member, source_name};
-use devreg::text::Quoted;
 use serde_json::{Value, json};
 
 use crate::failure::Result;

@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use devreg::cubin::wire;
-use devreg::text::quoted_path;
+use devreg::error::quoted_path;
+use devreg::registry::cubin::blob;
 
 use crate::backup;
 use crate::duplicates::{Candidate, Selection, layout_advice};
@@ -122,7 +122,7 @@ impl Merge {
 fn holds_more(path: &Path, selection: &Selection<'_>, inputs: &Inputs) -> bool {
     let Some(status) = path.metadata().ok().filter(|status| status.size() > 0) else { return false };
     let is_covered = |old: &Input| {
-        wire::parse(&old.bytes).is_ok_and(|entries| entries.iter().all(|entry| selection.covers(entry)))
+        blob::parse(&old.bytes).is_ok_and(|entries| entries.iter().all(|entry| selection.covers(entry)))
     };
     match inputs.iter().find(|(version, _)| *version == Some((&status).into())) {
         Some((_, input)) => !is_covered(input),
@@ -147,7 +147,7 @@ fn keep_aside(path: &Path) -> Result {
 
 fn write_blob(selection: &Selection<'_>, out: impl Write) -> io::Result<()> {
     let (mut entries, mut out) = (selection.entries(), BufWriter::new(out));
-    let mut progress = Progress::new("writing", Some(wire::size(entries.iter().copied()) as u64));
+    let mut progress = Progress::new("writing", Some(blob::size(entries.iter().copied()) as u64));
     let mut outcome = Ok(());
     let append = |bytes: &[u8]| {
         if outcome.is_ok() {
@@ -155,6 +155,6 @@ fn write_blob(selection: &Selection<'_>, out: impl Write) -> io::Result<()> {
             progress.advance(bytes.len());
         }
     };
-    wire::write(&mut entries, append).map_err(io::Error::other)?;
+    blob::write(&mut entries, append).map_err(io::Error::other)?;
     outcome.and_then(|()| out.flush())
 }

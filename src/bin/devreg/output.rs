@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use devreg::text::quoted_path;
+use devreg::error::quoted_path;
 use rustix::fs::{AtFlags, CWD, XattrFlags};
 use tempfile::TempPath;
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use devreg::text::Quoted;
+use devreg::error::Quoted;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Quick work should not flash a bar.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
 
+use devreg::error::Hex;
 use devreg::image::Image;
-use devreg::text::Hex;
 
 use crate::failure::{Failure, Result};
 use crate::input::Input;

@@ -1,0 +1,112 @@
+//! One kernel image, and the library that was loaded from it.
+
+use std::ffi::CStr;
+use std::sync::{Arc, Weak};
+
+use once_cell::sync::OnceCell;
+
+use super::image_bytes::ImageBytes;
+use super::loaded::{Loaded, is_image_fault};
+use super::symbols::Symbols;
+use crate::error::{Result, error};
+use crate::sync::{KeyLock, Published, Work};
+
+type FaultHook = Arc<dyn Fn() + Send + Sync>;
+
+#[repr(C)]
+pub struct Cubin {
+    /// Its own address. `devreg.h` promises this, so that C++ can see a cubin in place as a handle to one.
+    address: usize,
+    /// Set only under `loading`, and after a call to the driver, so no thread or child waits in the cell.
+    loaded: OnceCell<Arc<Loaded>>,
+    image: ImageBytes,
+    /// `None` for the defaults, which spares copies a shared counter.
+    symbols: Option<Arc<Symbols>>,
+    loading: KeyLock,
+    on_image_fault: Option<FaultHook>,
+}
+
+impl Cubin {
+    /// Copies `image`, which is not looked at before [`Self::initialize`].
+    pub fn new(image: &[u8], symbols: Option<Arc<Symbols>>) -> Result<Arc<Self>> {
+        Ok(Self::assemble(ImageBytes::copy(image)?, symbols, OnceCell::new(), None))
+    }
+
+    fn assemble(
+        image: ImageBytes,
+        symbols: Option<Arc<Symbols>>,
+        loaded: OnceCell<Arc<Loaded>>,
+        on_image_fault: Option<FaultHook>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this: &Weak<Self>| Self {
+            address: this.as_ptr().expose_provenance(),
+            loaded,
+            image,
+            symbols,
+            loading: KeyLock::default(),
+            on_image_fault,
+        })
+    }
+
+    /// A cubin that shares the image, and the library if there is one by now.
+    pub fn duplicate(&self) -> Arc<Self> {
+        self.duplicate_with(&self.symbols)
+    }
+
+    pub(crate) fn duplicate_with(&self, symbols: &Option<Arc<Symbols>>) -> Arc<Self> {
+        let loaded = if self.symbols == *symbols { self.loaded.clone() } else { OnceCell::new() };
+        Self::assemble(self.image.clone(), symbols.clone(), loaded, self.on_image_fault.clone())
+    }
+
+    /// A duplicate that calls `hook`, under no lock, when the image makes [`Self::initialize`] fail.
+    /// Its own duplicates do so too.
+    pub fn on_image_fault(&self, hook: FaultHook) -> Arc<Self> {
+        Self::assemble(self.image.clone(), self.symbols.clone(), self.loaded.clone(), Some(hook))
+    }
+
+    pub fn image(&self) -> &[u8] {
+        self.image.get()
+    }
+
+    #[inline]
+    pub fn loaded(&self) -> Option<&Loaded> {
+        self.loaded.get().map(Arc::as_ref)
+    }
+
+    /// Loads the image unless that has been done. A failure leaves nothing behind.
+    pub fn initialize(&self) -> Result<()> {
+        self.load_once().inspect_err(|error| {
+            if let Some(hook) = self.on_image_fault.as_ref().filter(|_| is_image_fault(error)) {
+                hook();
+            }
+        })
+    }
+
+    fn load_once(&self) -> Result<()> {
+        if self.loaded().is_none() {
+            let _loading = self.loading.lock(Work::Restartable)?;
+            if self.loaded().is_none() {
+                let loaded = Loaded::load(self.image.with_nul(), &self.symbols.clone().unwrap_or_default())?;
+                self.loaded.get_or_init(|| Arc::new(loaded));
+            }
+        }
+        Ok(())
+    }
+
+    /// What [`Self::initialize`] loaded, or an error that says to call it.
+    #[inline]
+    pub fn initialized(&self) -> Result<&Loaded> {
+        self.loaded().ok_or_else(|| error!(InvalidArgument, "the cubin must be initialized first"))
+    }
+
+    /// Copies the value that the image gives a global.
+    pub fn read_global(&self, name: &CStr, value: &mut [u8]) -> Result<()> {
+        self.initialized()?.read_global(self.image.with_nul(), name, value)
+    }
+}
+
+impl Published for Arc<Cubin> {
+    fn words(&self) -> [usize; 2] {
+        [self.address, 0]
+    }
+}

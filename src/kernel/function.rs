@@ -1,0 +1,105 @@
+//! One kernel of a loaded image.
+
+use std::ffi::{CStr, CString, c_void};
+use std::sync::Arc;
+
+use super::program::Program;
+use super::shared_memory::{OptIn, shortage};
+use crate::cuda::{IMAGE_FAULTS, INVALID_VALUE, KernelHandle, Launch};
+use crate::error::{Error, Kind, Quoted, Result, error};
+use crate::image::Matching;
+use crate::sync::Published;
+
+pub struct Kernel {
+    handle: KernelHandle,
+    opt_in: OptIn,
+    program: Arc<Program>,
+    /// As the caller spelled it.
+    name: CString,
+}
+
+fn about(name: &CStr) -> impl Fn(Error) -> Error {
+    move |error| error.about(format_args!("kernel {}", Quoted(name.to_bytes())))
+}
+
+impl Kernel {
+    /// Also loads it into the current context, if there is one.
+    pub(crate) fn find(program: &Arc<Program>, name: &CStr, matching: Matching) -> Result<Arc<Self>> {
+        let driver = program.driver();
+        let has_context = driver.current_device()?.is_some();
+        let load = |symbol: &CStr| {
+            let handle = program.library.kernel(symbol)?;
+            if has_context {
+                handle.load_into_current_context()?;
+            }
+            Ok(handle)
+        };
+        let handle = program.with_symbol(&program.kernels, name, matching, load).map_err(about(name))?;
+        let opt_in = OptIn::new(driver.devices()?, program.static_shared_memory_bound);
+        Ok(Arc::new(Self { handle, opt_in, program: program.clone(), name: name.into() }))
+    }
+
+    pub(crate) fn name(&self) -> &CStr {
+        &self.name
+    }
+
+    /// The `CUkernel`.
+    pub fn raw(&self) -> *mut c_void {
+        self.handle.raw()
+    }
+
+    /// Has every GPU allow that much. Fails if the current GPU cannot or, with no context, if none can.
+    pub(crate) fn allow_shared_memory(&self, dynamic: u32) -> Result<()> {
+        if self.opt_in.is_settled(dynamic) {
+            return Ok(());
+        }
+        let current = self.handle.driver().current_device()?;
+        let mut first_refusal = None;
+        for (device, outcome) in self.opt_in.ask_all(&self.handle, dynamic) {
+            if current.is_none_or(|current| current == device) {
+                match outcome.err().or_else(|| shortage(&self.handle, device, dynamic)) {
+                    Some(refusal) => first_refusal = first_refusal.or(Some(refusal)),
+                    None => return Ok(()),
+                }
+            }
+        }
+        first_refusal.map_or(Ok(()), |error| Err(about(&self.name)(self.program.explain(error, current))))
+    }
+
+    #[inline]
+    pub fn launch(&self, launch: &Launch, shared_memory: u32) -> Result<()> {
+        let run = || {
+            if !self.opt_in.is_settled(shared_memory) {
+                self.opt_in.prepare(&self.handle, launch, shared_memory)?;
+            }
+            self.handle.launch(launch, shared_memory)
+        };
+        run().map_err(|error| self.explain(error, launch, shared_memory))
+    }
+
+    #[cold]
+    fn explain(&self, error: Error, launch: &Launch, shared_memory: u32) -> Error {
+        if error.kind() != Kind::Driver {
+            return error;
+        }
+        // After other errors, such as a bad stream or a device's fault, the driver is asked nothing more.
+        let depends_on_gpu = error.code() == INVALID_VALUE || IMAGE_FAULTS.contains(&error.code());
+        let target = depends_on_gpu.then(|| launch.target(self.handle.driver()).ok().flatten()).flatten();
+        let error = match target.and_then(|device| shortage(&self.handle, device, shared_memory)) {
+            Some(shortage) => error!(Driver, "{error}; {shortage}").with_code(error.code()),
+            None => self.program.explain(error, target),
+        };
+        error.about(format_args!(
+            "kernel {}, grid {:?}, block {:?}, {shared_memory} bytes of dynamic shared memory",
+            Quoted(self.name.as_bytes()),
+            launch.grid,
+            launch.block
+        ))
+    }
+}
+
+impl Published for Arc<Kernel> {
+    fn words(&self) -> [usize; 2] {
+        [Arc::as_ptr(self).expose_provenance(), 0]
+    }
+}

@@ -1,0 +1,149 @@
+//! An image that the driver has loaded: its kernels and its globals.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use once_cell::race::OnceBox;
+
+use super::function::Kernel;
+use super::globals::{self, GlobalReader};
+use super::program::Program;
+use super::symbols::Symbols;
+use crate::cuda::{Device, Driver, IMAGE_FAULTS, Launch, Library};
+use crate::error::{Error, Kind, Quoted, Result, ensure, error};
+use crate::image::{Image, Matching};
+use crate::os::process::Uncancellable;
+use crate::sync::{Key, OnceMap, Published, Work};
+
+/// Whether a load failed because of the image, and not because of the machine's state.
+pub fn is_image_fault(error: &Error) -> bool {
+    error.kind() == Kind::BadData || (error.kind() == Kind::Driver && IMAGE_FAULTS.contains(&error.code()))
+}
+
+pub struct Loaded {
+    /// The kernel that the options name.
+    own: Option<Arc<Kernel>>,
+    pub smem_size: u32,
+    pub kernel_type: i32,
+    /// The GPUs that need another `smem_size`. Empty unless they are unlike and run different members of a
+    /// fatbin, so a launch need not ask the driver where it will run.
+    other_smem_sizes: Vec<(Device, u32)>,
+    program: Arc<Program>,
+    /// Nothing is ever removed, so a kernel's address holds as long as `self`.
+    kernels_by_name: OnceBox<OnceMap<Arc<Kernel>>>,
+}
+
+impl Loaded {
+    /// Checks that the image is whole before the driver sees it.
+    pub(crate) fn load(terminated_image: &[u8], symbols: &Symbols) -> Result<Self> {
+        let image = Image::parse_terminated(terminated_image, compute_capabilities)?;
+        let program = Arc::new(Program::load(&image)?);
+
+        let mut globals = GlobalReader::new(&program, &image)?;
+        let smem_size = globals.read_option(&symbols.smem_size, "smem_size_name")?;
+        let smem_size_name = &symbols.smem_size.name;
+        ensure!(
+            smem_size != Some(0) || !symbols.smem_size.required,
+            BadData,
+            "the global {} is 0; for a kernel without dynamic shared memory, give an empty smem_size_name",
+            Quoted(smem_size_name.as_bytes())
+        );
+        let kernel_type =
+            globals.read_option(&symbols.kernel_type, "kernel_type_name")?.unwrap_or(0).cast_signed();
+        drop(globals);
+        let smem_size = smem_size.unwrap_or(0);
+        let other_smem_sizes = globals::exceptions(&program, &image, smem_size_name, smem_size)?;
+
+        let own = (!symbols.kernel.is_empty())
+            .then(|| own_kernel(&program, &symbols.kernel, smem_size))
+            .transpose()?;
+        Ok(Self { own, smem_size, kernel_type, other_smem_sizes, program, kernels_by_name: OnceBox::new() })
+    }
+
+    pub fn library(&self) -> &Library {
+        &self.program.library
+    }
+
+    #[inline]
+    fn own(&self) -> Result<&Arc<Kernel>> {
+        self.own.as_ref().ok_or_else(|| {
+            error!(InvalidArgument, "kernel_name is empty, so the cubin has no kernel of its own")
+        })
+    }
+
+    /// Launches the cubin's own kernel with the shared memory that the image states.
+    #[inline]
+    pub fn launch(&self, launch: &Launch) -> Result<()> {
+        let smem_size =
+            if self.other_smem_sizes.is_empty() { self.smem_size } else { self.smem_size_for(launch)? };
+        self.own()?.launch(launch, smem_size)
+    }
+
+    #[cold]
+    fn smem_size_for(&self, launch: &Launch) -> Result<u32> {
+        let target = launch.target(self.program.driver())?;
+        let other = self.other_smem_sizes.iter().find(|(device, _)| Some(*device) == target);
+        Ok(other.map_or(self.smem_size, |&(_, size)| size))
+    }
+
+    /// The address of the [`Kernel`] of that name, or of the cubin's own. Takes no lock for a name that has
+    /// been found before.
+    #[inline]
+    pub fn kernel_address(&self, name: Option<&CStr>) -> Result<usize> {
+        let Some(name) = name else { return Ok(self.own()?.words()[0]) };
+        match self.kernels_by_name.get().and_then(|kernels| kernels.find_exact(0, name.to_bytes())) {
+            Some(found) => Ok(found.words[0]),
+            None => Ok(self.find_kernel(name)?.words()[0]),
+        }
+    }
+
+    #[cold]
+    fn find_kernel(&self, name: &CStr) -> Result<Arc<Kernel>> {
+        let _uncancellable = Uncancellable::begin();
+        let find = || match self.own.as_ref().filter(|own| own.name() == name) {
+            Some(own) => Ok(own.clone()),
+            None => Kernel::find(&self.program, name, Matching::Exact),
+        };
+        let kernels = self.kernels_by_name.get_or_init(Box::default);
+        kernels.get_or_create(Key::exact(0, name.to_bytes()), Work::Restartable, find)
+    }
+
+    /// The address and size of the current context's copy of a global.
+    pub fn global(&self, name: &CStr) -> Result<(u64, usize)> {
+        let program = &self.program;
+        let find = || {
+            let has_context = program.driver().current_device()?.is_some();
+            ensure!(
+                has_context,
+                InvalidArgument,
+                "each context has its own copy, and this thread has no context"
+            );
+            program
+                .with_symbol(&program.globals, name, Matching::Exact, |symbol| program.library.global(symbol))
+        };
+        find().map_err(|error| error.about(format_args!("global {}", Quoted(name.to_bytes()))))
+    }
+
+    /// `terminated_image` is the one that was loaded.
+    pub(crate) fn read_global(&self, terminated_image: &[u8], name: &CStr, value: &mut [u8]) -> Result<()> {
+        let image = Image::parse_terminated(terminated_image, compute_capabilities)?;
+        GlobalReader::new(&self.program, &image)?.read(name, value)
+    }
+}
+
+/// `None` if the driver fails, which the load then reports, after any fault of the image.
+fn compute_capabilities() -> Option<Vec<u32>> {
+    let driver = Driver::get().ok()?;
+    driver.devices().ok()?.into_iter().map(|device| driver.sm(device).ok()).collect()
+}
+
+fn own_kernel(program: &Arc<Program>, name: &CStr, smem_size: u32) -> Result<Arc<Kernel>> {
+    // To `CubinObj_initialize`, a missing kernel is the driver's refusal like any other.
+    let kernel =
+        Kernel::find(program, name, Matching::ByElimination).map_err(|error| match error.kind() {
+            Kind::NotFound => error!(Driver, "{error}").with_code(error.code()),
+            _ => error,
+        })?;
+    kernel.allow_shared_memory(smem_size)?;
+    Ok(kernel)
+}

@@ -1,0 +1,107 @@
+//! A library together with what its image says: the names in it, and the facts that explain a failure.
+
+use std::ffi::{CStr, CString};
+use std::fmt::Write;
+use std::sync::Arc;
+
+use crate::cuda::{Device, Driver, IMAGE_FAULTS, INVALID_VALUE, Library, NOT_FOUND};
+use crate::error::{Error, Kind, Quoted, Result, error};
+use crate::image::{Image, Matching, Names};
+
+/// How many architectures a message lists.
+const LISTED: usize = 24;
+
+pub(crate) struct Program {
+    pub library: Arc<Library>,
+    pub kernels: Names,
+    pub globals: Names,
+    pub static_shared_memory_bound: Option<u64>,
+    /// Such as "a cubin for sm_90".
+    description: String,
+}
+
+impl Program {
+    pub fn load(image: &Image<'_>) -> Result<Self> {
+        let (mut library, description) = (Library::prepare(image)?, describe(image));
+        library.load(image).map_err(|error| explain(error, &library, &description, None))?;
+        Ok(Self {
+            library: Arc::new(library),
+            kernels: Names::new("kernel", &image.kernels().unwrap_or_default()),
+            globals: Names::new("global", &image.globals()),
+            static_shared_memory_bound: image.static_shared_memory_bound(),
+            description,
+        })
+    }
+
+    pub fn driver(&self) -> &'static Driver {
+        self.library.driver()
+    }
+
+    /// Calls `look_up` with the symbol for `name`. One that the image does not show is the driver's to judge.
+    /// A name that it lacks too is [`Kind::NotFound`], with a list of the `names` that there are.
+    pub fn with_symbol<T>(
+        &self,
+        names: &Names,
+        name: &CStr,
+        matching: Matching,
+        look_up: impl FnOnce(&CStr) -> Result<T>,
+    ) -> Result<T> {
+        let symbol = names.find(name.to_bytes(), matching)?.and_then(|symbol| CString::new(symbol).ok());
+        look_up(symbol.as_deref().unwrap_or(name)).map_err(|error| match (error.code(), symbol) {
+            // The driver gives the second code for a kernel's symbol that is asked for as a global.
+            (code @ (NOT_FOUND | INVALID_VALUE), None) => {
+                error!(NotFound, "{error}; {}", names.alternatives(name.to_bytes())).with_code(code)
+            }
+            _ => self.explain(error, None),
+        })
+    }
+
+    /// Adds what devreg knows to an error that blames the image. `device` is the GPU that refused it.
+    #[cold]
+    pub fn explain(&self, error: Error, device: Option<Device>) -> Error {
+        explain(error, &self.library, &self.description, device)
+    }
+}
+
+fn describe(image: &Image<'_>) -> String {
+    let mut targets: Vec<_> = (image.members().iter().take(LISTED))
+        .map(|member| {
+            let arch = member.arch.map_or("an unknown architecture".into(), |arch| arch.to_string());
+            match member.ptx_version() {
+                Some(version) => format!("{arch} (PTX ISA {version})"),
+                None if member.is_unlinked() => format!("{arch} (not linked)"),
+                None => arch,
+            }
+        })
+        .collect();
+    targets.extend((image.members().len() > LISTED).then(|| "and more".into()));
+    let format = if image.format() == "ptx" { "PTX".into() } else { format!("a {}", image.format()) };
+    format!("{format} for {}", targets.join(", "))
+}
+
+fn explain(error: Error, library: &Library, description: &str, device: Option<Device>) -> Error {
+    if error.kind() != Kind::Driver || !IMAGE_FAULTS.contains(&error.code()) {
+        return error;
+    }
+    let driver = library.driver();
+    let mut message = format!("{error}; the image is {description}");
+    // A fact that the driver will not give is left out: the first error matters more.
+    let device = device.or_else(|| driver.current_device().ok().flatten());
+    let devices = device.map_or_else(|| driver.devices().unwrap_or_default(), |device| vec![device]);
+    let mut named = Vec::new();
+    for device in devices {
+        if let Some(sm) = driver.sm(device).ok().filter(|sm| !named.contains(sm)) {
+            named.push(sm);
+            let _ = write!(message, "; GPU {} is sm_{sm}", device.0);
+        }
+    }
+    if let Ok((major, minor)) = driver.version() {
+        let _ = write!(message, "; the driver is for CUDA {major}.{minor}");
+    }
+    let log = library.jit_log();
+    let lines = log.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    for (index, line) in lines.enumerate() {
+        let _ = write!(message, "{} {}", if index == 0 { "; its JIT log says" } else { "," }, Quoted(line));
+    }
+    error!(Driver, "{message}").with_code(error.code())
+}

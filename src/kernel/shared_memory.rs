@@ -1,0 +1,104 @@
+//! Opting a kernel in to more shared memory than it gets without asking.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use crate::cuda::{Device, IMAGE_FAULTS, INVALID_VALUE, KernelHandle, Launch};
+use crate::error::{Error, Result, error};
+
+/// What a block gets without asking, static and dynamic together.
+const WITHOUT_OPT_IN: u32 = 48 << 10;
+
+/// A GPU is asked once, for all that it has. Its limit then never changes, so launches of different sizes
+/// need no lock between them. The limit reserves nothing: each launch takes only what it states.
+pub(crate) struct OptIn {
+    /// The least of `settled_by_device`.
+    settled: AtomicU32,
+    /// The dynamic size up to which there is nothing left to ask each GPU for.
+    settled_by_device: Vec<(Device, AtomicU32)>,
+    has_failed: AtomicBool,
+}
+
+impl OptIn {
+    /// `static_bound` is at least the kernel's static shared memory. It spares small kernels every call.
+    pub fn new(devices: Vec<Device>, static_bound: Option<u64>) -> Self {
+        let free = static_bound.map_or(0, |bound| u64::from(WITHOUT_OPT_IN).saturating_sub(bound) as u32);
+        Self {
+            settled: AtomicU32::new(free),
+            settled_by_device: devices.into_iter().map(|device| (device, AtomicU32::new(free))).collect(),
+            has_failed: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub fn is_settled(&self, dynamic: u32) -> bool {
+        dynamic <= self.settled.load(Acquire)
+    }
+
+    /// Asks every GPU that has to be asked, and gives each one's outcome.
+    pub fn ask_all(&self, kernel: &KernelHandle, dynamic: u32) -> Vec<(Device, Result<()>)> {
+        let outcomes = self.settled_by_device.iter().map(|(device, settled)| {
+            let outcome =
+                if dynamic <= settled.load(Acquire) { Ok(0) } else { ask(kernel, *device, dynamic) };
+            match &outcome {
+                Ok(size) => drop(settled.fetch_max(*size, Release)),
+                // Asking again would not help, and a launch there will say why.
+                Err(error) if IMAGE_FAULTS.contains(&error.code()) => settled.store(u32::MAX, Release),
+                Err(_) => self.has_failed.store(true, Release),
+            }
+            (*device, outcome.map(drop))
+        });
+        let outcomes = outcomes.collect();
+        let least = self.settled_by_device.iter().map(|(_, settled)| settled.load(Acquire)).min();
+        self.settled.fetch_max(least.unwrap_or(0), Release);
+        outcomes
+    }
+
+    /// Fails only if the GPU that `launch` goes to cannot be asked.
+    #[cold]
+    pub fn prepare(&self, kernel: &KernelHandle, launch: &Launch, dynamic: u32) -> Result<()> {
+        let is_settled_on = |target| {
+            let mut devices = self.settled_by_device.iter();
+            devices.any(|(device, settled)| Some(*device) == target && dynamic <= settled.load(Acquire))
+        };
+        // A GPU that keeps failing is asked again only by launches that go to it.
+        if self.has_failed.load(Acquire) && is_settled_on(launch.target(kernel.driver())?) {
+            return Ok(());
+        }
+        for (device, outcome) in self.ask_all(kernel, dynamic) {
+            if outcome.is_err() && launch.target(kernel.driver())? == Some(device) {
+                return outcome;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives the dynamic size up to which `device` is now settled.
+fn ask(kernel: &KernelHandle, device: Device, dynamic: u32) -> Result<u32> {
+    let fixed = kernel.static_shared_memory(device)?;
+    let free = WITHOUT_OPT_IN.saturating_sub(fixed);
+    if dynamic <= free {
+        return Ok(free);
+    }
+    let most = kernel.driver().shared_memory_limit(device)?.saturating_sub(fixed);
+    kernel.allow_dynamic_shared_memory(device, most).map_err(|error| {
+        error.about(format_args!("GPU {} refuses {dynamic} bytes of shared memory", device.0))
+    })?;
+    Ok(u32::MAX)
+}
+
+/// An error with the figures, if `device` is known to have too little.
+pub(crate) fn shortage(kernel: &KernelHandle, device: Device, dynamic: u32) -> Option<Error> {
+    let fixed = kernel.static_shared_memory(device).ok()?;
+    let limit = kernel.driver().shared_memory_limit(device).ok()?;
+    (dynamic.saturating_add(fixed) > limit).then(|| {
+        error!(
+            Driver,
+            "GPU {} refuses {dynamic} bytes of dynamic shared memory: the kernel has {fixed} static bytes, \
+             and the limit for both is {limit}",
+            device.0
+        )
+        .with_code(INVALID_VALUE)
+    })
+}

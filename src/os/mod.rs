@@ -1,0 +1,6 @@
+//! What devreg needs from the process that it is a guest in.
+
+pub(crate) mod loaded_object;
+pub(crate) mod process;
+pub mod settings;
+pub(crate) mod shared_object;

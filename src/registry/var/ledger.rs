@@ -1,0 +1,42 @@
+//! How much memory is allocated on each device.
+
+use std::collections::BTreeMap;
+
+use crate::sync::Mutex;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MemoryUsage {
+    pub allocations: u64,
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+    pub failed_frees: u64,
+}
+
+#[derive(Default)]
+pub struct Ledger(Mutex<BTreeMap<u32, MemoryUsage>>);
+
+impl Ledger {
+    pub fn add(&self, device: u32, size: usize) {
+        let mut devices = self.0.lock();
+        let usage = devices.entry(device).or_default();
+        usage.allocations += 1;
+        usage.live_bytes = usage.live_bytes.wrapping_add(size as u64);
+        usage.peak_bytes = usage.peak_bytes.max(usage.live_bytes);
+    }
+
+    pub fn remove(&self, device: u32, size: usize, failed: bool) {
+        let mut devices = self.0.lock();
+        let usage = devices.entry(device).or_default();
+        usage.allocations -= 1;
+        usage.live_bytes = usage.live_bytes.wrapping_sub(size as u64);
+        usage.failed_frees += u64::from(failed);
+    }
+
+    pub fn usage(&self, device: u32) -> MemoryUsage {
+        self.0.lock().get(&device).copied().unwrap_or_default()
+    }
+
+    pub fn all(&self) -> BTreeMap<u32, MemoryUsage> {
+        self.0.lock().clone()
+    }
+}
