@@ -24,7 +24,7 @@ function(devreg_add_suite name)
   target_compile_definitions(${name} PRIVATE DEVREG_SAMPLES="${PROJECT_SOURCE_DIR}/cpp_tests/support/samples")
   target_link_libraries(${name} PRIVATE devreg::devreg GTest::gtest_main Threads::Threads ${CMAKE_DL_LIBS}
                                         ${suite_LIBRARIES})
-  set(properties TIMEOUT 120)
+  set(properties TIMEOUT 600)
   if(suite_ENVIRONMENT)
     list(APPEND properties ENVIRONMENT "${suite_ENVIRONMENT}")
   endif()

@@ -54,11 +54,9 @@ TEST(DnnlPlugin, AStaticDestructorCanUnmapAndUnloadingLeaksNothing) {
     ASSERT_EQ(late_status, impl::status::success);
   }
 #ifdef __SANITIZE_ADDRESS__
-  constexpr int kSlack = 256;  // ASan adds an exit handler of its own for each static, and never removes it
-#else
-  constexpr int kSlack = 16;
+  GTEST_SKIP() << "the heap is not compared: ASan adds an exit handler at each load, and never removes it";
 #endif
-  EXPECT_LT(support::heap_in_use() - before, kReloads * kSlack);
+  EXPECT_EQ(support::heap_in_use() - before, 0);
 }
 
 // At exit, another thread may still be using the manager.

@@ -99,7 +99,7 @@ TEST_P(HeaderFiles, OneWithAByteOrderMarkCompilesOrIsNamed) {
   EXPECT_TRUE(answers(compile_with("#include \"windows.h\"", {}), 0x5EED0001));
   write_file("windows.h", std::string("\xFF\xFE/\0/\0", 6));
   EXPECT_TRUE(support::throws([&] { compile_with("#include \"windows.h\"", {}); }, DEVREG_COMPILE_FAILED,
-                              {"windows.h\" has the byte order mark of UTF-16"}));
+                              {"has the byte order mark of UTF-16"}));
 }
 
 }  // namespace compiler

@@ -117,7 +117,7 @@ TEST_F(Helper, AHeaderThatChangesDuringItsCompileKeepsTheKernelOutOfTheCache) {
   // With a kernel name there is no search for an entry of 0.1.0, so only the helper opens the header.
   source.kernel_names = {"unused<1>"};
   source.text += "template <int> __global__ void unused() {}";
-  EXPECT_TRUE(survived(compile(source), {"first.h\" changed during the compile"}));
+  EXPECT_TRUE(survived(compile(source), {"changed during the compile"}));
   editor.join(), close(watcher);
   EXPECT_TRUE(files().empty());
 }

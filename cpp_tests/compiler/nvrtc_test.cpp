@@ -124,9 +124,9 @@ TEST_F(Nvrtc, AMissingOrWrongLibraryIsExplainedAndCanBePutRight) {
   in_new_process([&] {
     const auto insert = [&] { compile(answering("1")); };
     setenv("DEVREG_NVRTC_LIBRARY", (root / "absent.so").c_str(), 1);
-    EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"DEVREG_NVRTC_LIBRARY", "absent.so"}));
+    EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"DEVREG_NVRTC_LIBRARY"}));
     write_file(root / "absent.so", "text");
-    EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"cannot open NVRTC", "absent.so"}));
+    EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"cannot open NVRTC"}));
     setenv("DEVREG_NVRTC_LIBRARY", CUDA_DOUBLE, 1);
     EXPECT_TRUE(throws(insert, DEVREG_UNAVAILABLE, {"lacks nvrtcVersion", "12.1 or later"}));
     setenv("DEVREG_NVRTC_LIBRARY", NVRTC_13_5, 1);

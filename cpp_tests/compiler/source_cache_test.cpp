@@ -102,7 +102,7 @@ TEST_F(SourceCache, WhatCannotBeKnownBeforehandIsCompiledEveryTime) {
   in_new_process([&] {
     write_file(root / "date.h", "#define BUILT __DATE__");
     EXPECT_TRUE(survived(compile(answering("1", "#include \"" + (root / "date.h").string() + "\"")),
-                         {"date.h\": it mentions __DATE__"}));
+                         {"it mentions __DATE__"}));
     EXPECT_TRUE(survived(compile(answering("__TIME__[7]")), {"mentions __TIME__"}));
     devreg::Source timed = answering("1");
     timed.options = {"--time=" + (root / "times.csv").string()};

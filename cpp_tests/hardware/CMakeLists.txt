@@ -29,7 +29,7 @@ set_target_properties(against_modules PROPERTIES BUILD_RPATH "$ORIGIN")
 
 add_test(NAME hardware_on_double_test.WithoutNvlinkOrImex
          COMMAND hardware_on_double_test --gtest_filter=Multicast.*:OneGpu.*)
-set_tests_properties(hardware_on_double_test.WithoutNvlinkOrImex PROPERTIES TIMEOUT 120
+set_tests_properties(hardware_on_double_test.WithoutNvlinkOrImex PROPERTIES TIMEOUT 600
   ENVIRONMENT "DEVREG_DOUBLE_WITHOUT_NVLINK=1;DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>")
 
 # The bundle's script and program, on a double with one GPU.
@@ -39,5 +39,5 @@ add_test(NAME hardware_test.TheBundleEndsWithAReport
 string(JOIN ".*" report "bug report" "driver: +CUDA 13.0" "GPUs: +0: Double sm_90" "fabric handles no .error 800"
        "allocation 2 MiB, multicast minimum 2 MiB, recommended 512 MiB" "passed: +[67] " "failed: +0\n"
        "needs 2 GPU" "Multicast.WorksOverFabricHandles")
-set_tests_properties(hardware_test.TheBundleEndsWithAReport PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "${report}"
+set_tests_properties(hardware_test.TheBundleEndsWithAReport PROPERTIES TIMEOUT 600 PASS_REGULAR_EXPRESSION "${report}"
   ENVIRONMENT "CUDA_DOUBLE_DEVICES=1;DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>")

@@ -85,7 +85,7 @@ inline void in_child(const std::function<void()>& body) {
   const pid_t child = fork();
   ASSERT_GE(child, 0);
   if (child == 0) {
-    alarm(60);
+    alarm(support::kHangSeconds);
     try {
       body();
     } catch (const std::exception& error) {

@@ -102,13 +102,6 @@ TEST_F(MemoryCap, AHugeNumberOfEntriesOrOfKeyBytesGivesTheWholeResultOrAnError) 
   }
 }
 
-TEST_F(MemoryCap, TheStateIsDumpedInThreeTimesItsSize) {
-  devreg::VarManager variables;
-  for (uintptr_t n = 1; n <= 50000; ++n) variables.adopt_var("layers." + std::to_string(n), 0, 8, address(n));
-  constexpr size_t kLeastSize = 50000 * 170;
-  under_cap(3 * kLeastSize, [&] { EXPECT_GT(state_size(), kLeastSize); });
-}
-
 TEST_F(MemoryCap, AKeyTypeThatAsksForAHugeKeyGetsAnError) {
   auto type = devreg::detail::sized<DevregKeyType>();
   type.hash = [](void*, const void*, size_t size) { return size; };

@@ -20,8 +20,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr int kThreads = 16, kStepsPerRound = 300, kFewestRounds = 2;
-constexpr unsigned kHangSeconds = 100;
-// Tables keep the room of their fullest moment, and malloc keeps some for each thread.
+// Tables keep the room of their fullest moment.
 constexpr ptrdiff_t kHeapSlack = 256 << 10;
 
 // A sanitizer's own allocator does not survive a fork beside busy threads.
@@ -47,7 +46,7 @@ class World {
  public:
   void run_round(int round) {
     cuda_double::emulate("kernel_mha", Cubins::kernel);
-    alarm(kHangSeconds);
+    alarm(support::kHangSeconds);
     support::together(kThreads, [&](int thread) {
       Worker::current().random.seed(1 + round * kThreads + thread);
       CUcontext context;
@@ -95,7 +94,7 @@ class World {
   void fork_a_worker() {
     const pid_t child = fork();
     if (child == 0) {
-      alarm(kHangSeconds / 2);
+      alarm(support::kHangSeconds / 2);
       cubins_.use_in_child();
       variables_.use_in_child();
       devreg::dump_state();

@@ -16,6 +16,8 @@
 #include <thread>
 #include <vector>
 
+#include "hang_limit.h"
+
 namespace support {
 
 inline std::string sample(const std::string& name) {
@@ -50,7 +52,9 @@ inline void linger() { std::this_thread::sleep_for(std::chrono::milliseconds(30)
 class Event {
  public:
   void set() { promise_.set_value(); }
-  void wait() const { ASSERT_EQ(future_.wait_for(std::chrono::seconds(60)), std::future_status::ready); }
+  void wait() const {
+    ASSERT_EQ(future_.wait_for(std::chrono::seconds(kHangSeconds)), std::future_status::ready);
+  }
 
  private:
   std::promise<void> promise_;

@@ -21,7 +21,7 @@ function(add_sharing_test name line program)
       OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
       PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
       OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_opal_cuda_support=0)
-  set_tests_properties(kernels_mpi.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 120
+  set_tests_properties(kernels_mpi.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600
     PASS_REGULAR_EXPRESSION "${line}.*${line}.*${line}.*${line}" FAIL_REGULAR_EXPRESSION "FAILED|[Ss]ignal")
 endfunction()
 

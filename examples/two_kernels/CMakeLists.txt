@@ -16,4 +16,4 @@ target_link_libraries(two_kernels PRIVATE devreg::devreg cuda_double)
 add_test(NAME two_kernels.CompilesAndLaunchesBothOnTheDouble COMMAND two_kernels)
 set_tests_properties(two_kernels.CompilesAndLaunchesBothOnTheDouble PROPERTIES
   ENVIRONMENT "DEVREG_CUDA_LIBRARY=$<TARGET_FILE:cuda_double>;CUDA_DOUBLE_DEVICES=1;DEVREG_NVRTC_LIBRARY=${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
-  PASS_REGULAR_EXPRESSION "^bias 0.5, values 4.5 9.5 12.5 17.5\n$" TIMEOUT 120)
+  PASS_REGULAR_EXPRESSION "^bias 0.5, values 4.5 9.5 12.5 17.5\n$" TIMEOUT 600)

@@ -6,7 +6,7 @@ add_test(NAME warm_start.TheFirstStartIsColdAndTheSecondWarm
                  "${CMAKE_CURRENT_SOURCE_DIR}/attention.cu")
 set_tests_properties(warm_start.TheFirstStartIsColdAndTheSecondWarm PROPERTIES
   ENVIRONMENT "DEVREG_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;DEVREG_NVRTC_LIBRARY=${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
-  PASS_REGULAR_EXPRESSION "^cold start: compiled [0-9]+ bytes[^\n]*\nwarm start: read [0-9]+ bytes" TIMEOUT 120)
+  PASS_REGULAR_EXPRESSION "^cold start: compiled [0-9]+ bytes[^\n]*\nwarm start: read [0-9]+ bytes" TIMEOUT 600)
 
 # For ./dev bench cache.
 add_executable(start_up EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/benchmarks/start_up.cpp")

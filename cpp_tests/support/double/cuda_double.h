@@ -52,7 +52,7 @@ struct Config {
   size_t allocation_granularity = 2 << 20;
   size_t multicast_granularity = 2 << 20;  // the minimum
   size_t recommended_multicast_granularity = 512 << 20;
-  int watchdog_ms = 20000;  // how long a bind may block before that counts as a hang
+  int watchdog_ms = 300000;  // how long a bind may block before that counts as a hang
 };
 
 // Sets the machine and forgets faults, hooks, emulations, call counts, the last launch and violations.

@@ -8,10 +8,11 @@
 #include <csignal>
 #include <cstdio>
 
+#include "../hang_limit.h"
+
 namespace ranks {
 namespace {
 
-constexpr unsigned kHangSeconds = 100;
 constexpr size_t kMaxBytes = 1024;
 
 // Passes each round of messages on to all ranks, until one of them closes its socket.
@@ -29,7 +30,7 @@ void relay(const std::vector<int>& sockets) {
 }
 
 [[noreturn]] void be_rank(const Rank& self, const std::function<void(const Rank&)>& body) {
-  alarm(kHangSeconds);
+  alarm(support::kHangSeconds);
   SCOPED_TRACE("on rank " + std::to_string(self.rank));
   try {
     body(self);
