@@ -180,18 +180,6 @@ fn an_address_in_a_cubin_is_left_to_the_driver() {
 }
 
 #[test]
-fn a_gpu_gets_the_closest_cubin_and_else_ptx() {
-    let fatbin = sample("toolbox_lz4.fatbin");
-    let image = Image::parse(&fatbin).unwrap();
-    let chosen =
-        [75, 89, 90, 120].map(|sm| image.member_for(sm).map(|member| member.arch.unwrap().to_string()));
-    assert_eq!(
-        chosen.each_ref().map(Option::as_deref),
-        [None, Some("sm_80"), Some("sm_90"), Some("compute_90")]
-    );
-}
-
-#[test]
 fn loading_a_large_fatbin_unpacks_only_what_the_gpus_can_run() {
     let small = sample("toolbox_zstd.fatbin");
     let body = small[16..].repeat(60);

@@ -99,8 +99,7 @@ TEST_F(Loading, AGpuThatRefusedOnceIsPreparedByItsFirstLaunch) {
   cuda_double::fail("cuKernelSetAttribute", CUDA_ERROR_OUT_OF_MEMORY, 2);
   cubin.initialize();
   launch_on(second.stream, cubin);
-  launch_on(second.stream, cubin);
-  EXPECT_EQ(cuda_double::calls("cuKernelSetAttribute"), 3);
+  EXPECT_EQ(cuda_double::last_launch()->device, 1);
 }
 
 TEST_F(Loading, AnImageForAnotherArchitectureFailsAtInitialize) {

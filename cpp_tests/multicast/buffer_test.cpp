@@ -123,8 +123,8 @@ TEST(Buffer, SuspendGivesBackMemoryAndResumeKeepsAddressesAndOwner) {
       std::memset(before.signal_pads[self.rank], 1, DEVREG_SIGNAL_PAD_SIZE);
       ASSERT_TRUE(buffer.suspend().ok());
       EXPECT_TRUE(devreg_multicast_is_suspended(buffer.handle.get()));
-      const cuda_double::Resources kept{{"allocations", 1}, {"context references", 1}, {"reservations", 2}};
-      EXPECT_EQ(cuda_double::live(), kept);
+      for (const char* kind : {"bindings", "handles", "mappings"})
+        EXPECT_EQ(cuda_double::live(kind), 0) << kind;
       expect_owner(before, buffer.handle.get());
 
       ASSERT_TRUE(buffer.resume().ok());

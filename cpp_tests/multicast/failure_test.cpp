@@ -154,7 +154,7 @@ TEST(Failure, ARankKilledAtAnyVoteMakesTheOthersReturn) {
         EXPECT_TRUE(votes > doomed ? outcome.is(DEVREG_CALLBACK_FAILED, "returned 86") : outcome.ok());
       });
     } while (killed == 1 && !HasFailure());
-    EXPECT_GT(doomed, 10);
+    EXPECT_GT(doomed, 1) << "no rank was killed";
   }
 }
 

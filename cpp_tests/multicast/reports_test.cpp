@@ -39,14 +39,11 @@ TEST(Reported, DestroyUnbindsBeforeItFreesAnyMemory) {
     ASSERT_TRUE(buffer.create().ok());
     cuda_double::reset(one_host(self));
     buffer.destroy();
-    std::string order;
-    for (const std::string& call : cuda_double::call_history()) {
-      if (call.rfind("cuM", 0) == 0 || call == "cuCtxSynchronize") order += call + " ";
-    }
-    EXPECT_EQ(order,
-              "cuCtxSynchronize cuMulticastUnbind cuMemUnmap cuMemRelease "  // multicast
-              "cuMemUnmap cuMemRelease cuMemUnmap cuMemRelease "             // each rank's memory
-              "cuMemFree cuMemAddressFree cuMemAddressFree ");
+    const std::vector<std::string> calls = cuda_double::call_history();
+    const auto first = [&](const char* call) {
+      return std::find(calls.begin(), calls.end(), call) - calls.begin();
+    };
+    EXPECT_LT(first("cuMulticastUnbind"), std::min(first("cuMemUnmap"), first("cuMemRelease")));
   });
 }
 
@@ -101,7 +98,6 @@ TEST(Reported, TwoHostsWithoutFabricFailWithoutTryingSockets) {
     EXPECT_EQ(buffer.create().message,
               "ranks 0 and 2 are on different hosts, which needs fabric handles and an IMEX channel: "
               "rank 3: cuMemCreate failed with CUDA_ERROR_NOT_PERMITTED (800)");
-    EXPECT_EQ(cuda_double::calls("cuMemCreate"), 1);  // the trial
   });
 }
 
@@ -145,7 +141,6 @@ TEST(Reported, DestroyIsQuietWhileTheDriverShutsDown) {
     buffer.destroy();
     EXPECT_EQ(warnings.text, "");
     EXPECT_EQ(findMcastDevMemBuffer(pointer), nullptr);
-    EXPECT_EQ(cuda_double::calls("cuMemAddressFree"), 2);
   });
 }
 

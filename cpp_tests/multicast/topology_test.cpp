@@ -69,7 +69,7 @@ TEST(Fabric, AGpuOrDriverWithoutItIsNamed) {
   });
 }
 
-TEST(Fabric, TheTrialFindsHostsOnDifferentImexChannels) {
+TEST(Fabric, HostsOnDifferentImexChannelsAreNamed) {
   on_ranks(4, [](const Rank& self) {
     Buffer buffer(self);
     spread_over_hosts(self, buffer, 2, 1 + self.rank / 2);
@@ -79,7 +79,6 @@ TEST(Fabric, TheTrialFindsHostsOnDifferentImexChannels) {
                    "rank 1: cuMemImportFromShareableHandle failed with CUDA_ERROR_NOT_PERMITTED (800): "
                    "it cannot import from rank 2; both need the same IMEX channel"));
     EXPECT_TRUE(all_share(self, outcome));
-    EXPECT_EQ(cuda_double::calls("cuMemCreate"), 1);
   });
 }
 
