@@ -11,9 +11,8 @@ target_link_libraries(peers PUBLIC absl::flat_hash_map absl::btree TBB::tbb host
 target_compile_options(peers PRIVATE -fno-semantic-interposition)
 target_link_options(peers PRIVATE -Wl,-Bsymbolic-functions)
 
-add_executable(registry_benchmarks main.cpp pointers.cpp keyed.cpp bulk.cpp launch.cpp scaling.cpp)
+add_executable(registry_benchmarks main.cpp pointers.cpp keyed.cpp bulk.cpp launch.cpp)
 set_target_properties(registry_benchmarks PROPERTIES UNITY_BUILD ON)
-target_include_directories(registry_benchmarks PRIVATE "${PROJECT_SOURCE_DIR}/cpp_tests")
 target_compile_definitions(registry_benchmarks PRIVATE IDLE_DRIVER="$<TARGET_FILE:idle_driver>"
                            SAMPLE="${PROJECT_SOURCE_DIR}/cpp_tests/support/samples/large_sm90a_abi8.cubin")
 target_link_libraries(registry_benchmarks PRIVATE peers idle_driver host_dnnl benchmark::benchmark Threads::Threads)

@@ -71,7 +71,6 @@ void add_bulk_cases(Cases& cases) {
   cases.push_back(bulk(
       "deserialize", [](Filled& f) { devreg::CubinRegistry::deserialize(f.blob); },
       [](Filled& f) { return read_blob(f.blob.data()); }));
-  cases.push_back(bulk("clone", [](Filled& f) { f.registry.clone(); }, [](Filled& f) { return f.copies; }));
   cases.push_back(bulk(
       "merge", [](Filled& f) { devreg::CubinRegistry().merge(f.registry); },
       [](Filled& f) { return Copies(f.copies.begin(), f.copies.end()); }));

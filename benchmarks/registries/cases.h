@@ -29,7 +29,6 @@ void add_pointer_cases(Cases& cases);
 void add_keyed_cases(Cases& cases);
 void add_bulk_cases(Cases& cases);
 void add_launch_cases(Cases& cases);
-void add_scaling_cases(Cases& cases);
 
 // Measures `step(index, thread)` as one contender. `around` lives while it runs.
 template <class Step>
@@ -61,12 +60,6 @@ T& keep(Arguments&&... arguments) {
 
 inline void require(bool holds) {
   if (!holds) throw std::logic_error("a contender gave a wrong answer");
-}
-
-// 1, 2 and, on a larger machine, all of its threads.
-inline std::vector<int> thread_counts() {
-  const int all = static_cast<int>(std::thread::hardware_concurrency());
-  return all > 2 ? std::vector{1, 2, all} : std::vector{1, 2};
 }
 
 inline std::string on_threads(int threads) {

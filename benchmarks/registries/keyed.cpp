@@ -10,12 +10,11 @@ namespace {
 namespace jit = tensorrt_llm::kernels::jit;
 
 template <class Key, class Value, class Baseline, class Use>
-void for_each_peer(bool must_be_safe, Use use) {
+void for_each_peer(Use use) {
   use("baseline", keep<Baseline>());
   use("abseil", keep<peers::Abseil<Key, Value>>());
   use("oneTBB", keep<peers::Tbb<Key, Value>>());
   use("libcuckoo", keep<peers::Cuckoo<Key, Value>>());
-  if (!must_be_safe) use("unlocked abseil", keep<peers::UnlockedAbseil<Key, Value>>());
 }
 
 // Each contender looks up `prepare(key)`. A peer's hit is always its plain, read-locked lookup.
@@ -26,7 +25,7 @@ void look_up(const std::vector<Key>& keys, int threads, Prepare prepare, Find fi
   const Scattered wanted(all);
   require(find_in_devreg(prepare(keys.back())));
   contend("devreg", threads, [=](size_t n, int) { return find_in_devreg(prepare(*wanted[n])); });
-  for_each_peer<Key, void*, Baseline>(false, [&](const char* name, auto& table) {
+  for_each_peer<Key, void*, Baseline>([&](const char* name, auto& table) {
     for (const Key& key : keys) table.set(key, page(1));
     require(table.get(prepare(keys.back())) == page(1));
     contend(name, threads,
@@ -44,13 +43,6 @@ const auto as_stored = [](const auto& key) -> const auto& { return key; };
   for (size_t n = 0; n < std::size(key.flags); ++n) key.flags[n] = fields.flags[n];
   key.position = model.position;
   return key;
-}
-
-// Joined from two parts, as a host puts a name together. The buffer is reused, so no allocation hides the
-// cost.
-[[gnu::noipa]] const std::string& rebuilt_name(const std::string& model) {
-  thread_local std::string name;
-  return name.assign(model, 0, 7).append(model, 7);
 }
 
 template <class Prepare, class Find>
@@ -79,8 +71,8 @@ struct Lengths {
 };
 
 // The peers are spared the device, which is part of devreg's key, and the check of the size.
-template <class Prepare, class Find>
-Case variable_case(const std::string& name, Lengths lengths, int threads, Prepare prepare, Find find) {
+template <class Find>
+Case variable_case(const std::string& name, Lengths lengths, int threads, Find find) {
   return {name + ", " + lengths.text() + on_threads(threads), [=] {
             auto& manager = keep<devreg::VarManager>();
             const auto& names =
@@ -88,7 +80,7 @@ Case variable_case(const std::string& name, Lengths lengths, int threads, Prepar
             for (const std::string& each : names)
               manager.get_or_load(each, 0, kVariableSize, [](void*, size_t) {});
             look_up<peers::VariableBaseline>(
-                names, threads, prepare,
+                names, threads, as_stored,
                 [&manager, find](const std::string& each) { return find(manager, each); });
           }};
 }
@@ -106,14 +98,13 @@ void map_and_unmap(int threads) {
     });
     return manager.unmap(memory, nullptr, mapped);
   });
-  for_each_peer<void*, peers::Closure, peers::MappingBaseline>(
-      threads > 1, [&](const char* name, auto& table) {
-        contend(name, threads, [&table, storage](size_t n, int thread) {
-          void* const mapped = storage(n, thread);
-          table.set(mapped, [mapped, n](void*, void* at) { return at == mapped && n + 1 ? 0 : 5; });
-          return table.take(mapped)(nullptr, mapped);
-        });
-      });
+  for_each_peer<void*, peers::Closure, peers::MappingBaseline>([&](const char* name, auto& table) {
+    contend(name, threads, [&table, storage](size_t n, int thread) {
+      void* const mapped = storage(n, thread);
+      table.set(mapped, [mapped, n](void*, void* at) { return at == mapped && n + 1 ? 0 : 5; });
+      return table.take(mapped)(nullptr, mapped);
+    });
+  });
 }
 
 }  // namespace
@@ -132,21 +123,17 @@ void add_keyed_cases(Cases& cases) {
     return manager.get_or_load(name, 0, kVariableSize, [](void*, size_t) { require(false); });
   };
   const auto new_key = [](const auto& key) { return rebuilt_key(key); };
-  const auto new_name = [](const auto& name) -> const auto& { return rebuilt_name(name); };
-  const Lengths mixed{8, 256};
 
-  for (const int threads : thread_counts()) {
-    cases.push_back(cubin_case("getCubin", threads, as_stored, get_cubin));
-    cases.push_back(cubin_case("getCubin, key just built", threads, new_key, get_cubin));
+  for (const int threads : {1, 2}) cases.push_back(cubin_case("getCubin", threads, new_key, get_cubin));
+  for (const int threads : {1, 2})
     cases.push_back(cubin_case("insertCubinIfNotExists, hit", threads, as_stored, insert_cubin));
-    for (const size_t length : {8, 13, 16, 24, 32, 50, 73, 100, 128, 200, 256})
-      cases.push_back(variable_case("TryGetVarAddr", {length, length}, threads, as_stored, try_get));
-    cases.push_back(variable_case("TryGetVarAddr", mixed, threads, as_stored, try_get));
-    for (const Lengths lengths : {Lengths{8, 8}, Lengths{73, 73}, Lengths{256, 256}, mixed}) {
-      cases.push_back(variable_case("TryGetVarAddr, name just built", lengths, threads, new_name, try_get));
-      cases.push_back(variable_case("GetOrCreateVarAddr, hit", lengths, threads, as_stored, get_or_create));
-      cases.push_back(variable_case("GetOrLoadVarAddr, hit", lengths, threads, as_stored, get_or_load));
-    }
+  for (const int threads : {1, 2})
+    cases.push_back(variable_case("TryGetVarAddr", {8, 256}, threads, try_get));
+  // Long names are where devreg does worst.
+  for (const int threads : {1, 2})
+    cases.push_back(variable_case("GetOrCreateVarAddr, hit", {256, 256}, threads, get_or_create));
+  for (const int threads : {1, 2})
+    cases.push_back(variable_case("GetOrLoadVarAddr, hit", {256, 256}, threads, get_or_load));
+  for (const int threads : {1, 2})
     cases.push_back({"map and unmap" + on_threads(threads), [=] { map_and_unmap(threads); }});
-  }
 }

@@ -7,9 +7,7 @@ int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   std::thread([] {}).join();  // glibc's locks skip their atomics until a second thread has existed
   Cases cases;
-  for (const auto add :
-       {add_pointer_cases, add_keyed_cases, add_bulk_cases, add_launch_cases, add_scaling_cases})
-    add(cases);
+  for (const auto add : {add_pointer_cases, add_keyed_cases, add_bulk_cases, add_launch_cases}) add(cases);
   for (const Case& each : cases) {
     if (argc == 1) {
       std::cout << each.name << "\n";

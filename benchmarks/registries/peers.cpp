@@ -80,15 +80,15 @@ Value Cuckoo<Key, Value>::take(const Key& key) {
   return value;
 }
 
-template <class Map, class Mutex>
-void Ranges<Map, Mutex>::add(void* start, size_t size, void* owner) {
+template <class Map>
+void Ranges<Map>::add(void* start, size_t size, void* owner) {
   const std::lock_guard lock(mutex_);
   map_[reinterpret_cast<uintptr_t>(start)] = {size, owner};
 }
 
-template <class Map, class Mutex>
-void* Ranges<Map, Mutex>::find(const void* pointer, size_t* offset) {
-  const ReadLock<Mutex> lock(mutex_);
+template <class Map>
+void* Ranges<Map>::find(const void* pointer, size_t* offset) {
+  const std::shared_lock lock(mutex_);
   auto range = map_.upper_bound(reinterpret_cast<uintptr_t>(pointer));
   if (range == map_.begin()) return nullptr;
   --range;
@@ -96,11 +96,8 @@ void* Ranges<Map, Mutex>::find(const void* pointer, size_t* offset) {
   return *offset < range->second.size ? range->second.owner : nullptr;
 }
 
-void* empty_call(void* pointer) { return pointer; }
-
 #define INSTANTIATE(Key, Value)                                                    \
   template class Locked<absl::flat_hash_map<Key, Value, Hash>, std::shared_mutex>; \
-  template class Locked<absl::flat_hash_map<Key, Value, Hash>, NoLock>;            \
   template class Tbb<Key, Value>;                                                  \
   template class Cuckoo<Key, Value>
 
@@ -112,8 +109,7 @@ template class Locked<std::unordered_map<void*, void*>, NoLock>;
 template class Locked<std::unordered_map<CubinKey, void*, CubinHasher>, std::mutex>;
 template class Locked<std::map<std::string, void*>, std::mutex>;
 template class Locked<std::unordered_map<void*, Closure>, std::mutex>;
-template class Ranges<std::map<uintptr_t, Extent>, std::shared_mutex>;
-template class Ranges<absl::btree_map<uintptr_t, Extent>, std::shared_mutex>;
-template class Ranges<absl::btree_map<uintptr_t, Extent>, NoLock>;
+template class Ranges<std::map<uintptr_t, Extent>>;
+template class Ranges<absl::btree_map<uintptr_t, Extent>>;
 
 }  // namespace peers

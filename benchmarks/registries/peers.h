@@ -81,8 +81,6 @@ class Cuckoo {
 
 template <class Key, class Value>
 using Abseil = Locked<absl::flat_hash_map<Key, Value, Hash>, std::shared_mutex>;
-template <class Key, class Value>
-using UnlockedAbseil = Locked<absl::flat_hash_map<Key, Value, Hash>, NoLock>;
 
 // As the originals are built.
 using PointerBaseline = Locked<std::unordered_map<void*, void*>, NoLock>;
@@ -95,21 +93,18 @@ struct Extent {
   void* owner;
 };
 
-template <class Map, class Mutex>
+template <class Map>
 class Ranges {
  public:
   void add(void* start, size_t size, void* owner);
   void* find(const void* pointer, size_t* offset);
 
  private:
-  Mutex mutex_;
+  std::shared_mutex mutex_;
   Map map_;
 };
 
-using RangeBaseline = Ranges<std::map<uintptr_t, Extent>, std::shared_mutex>;
-using RangeAbseil = Ranges<absl::btree_map<uintptr_t, Extent>, std::shared_mutex>;
-using RangeUnlockedAbseil = Ranges<absl::btree_map<uintptr_t, Extent>, NoLock>;
-
-void* empty_call(void* pointer);
+using RangeBaseline = Ranges<std::map<uintptr_t, Extent>>;
+using RangeAbseil = Ranges<absl::btree_map<uintptr_t, Extent>>;
 
 }  // namespace peers

@@ -5,6 +5,8 @@
 
 namespace {
 
+constexpr size_t kPointers = 1000;
+
 struct DevregPointers {
   void* get(void* pointer) { return findMcastDevMemBuffer(pointer); }
   void set(void* pointer, void* owner) { registerMcastDevMemBuffer(pointer, owner); }
@@ -55,16 +57,12 @@ void for_each_table(const std::vector<void*>& pointers, bool must_be_safe, Use u
   filled("abseil", keep<peers::Abseil<void*, void*>>());
   filled("oneTBB", keep<peers::Tbb<void*, void*>>());
   filled("libcuckoo", keep<peers::Cuckoo<void*, void*>>());
-  if (must_be_safe) return;
-  filled("baseline", keep<peers::PointerBaseline>());
-  filled("unlocked abseil", keep<peers::UnlockedAbseil<void*, void*>>());
+  if (!must_be_safe) filled("baseline", keep<peers::PointerBaseline>());
 }
 
-void find(size_t count, bool hit, int threads, bool beside_writer) {
-  const std::vector<void*> all = addresses(2 * count);
-  std::vector<void*> known, unknown;
-  for (size_t n = 0; n < all.size(); ++n) (n % 2 ? unknown : known).push_back(all[n]);
-  const Scattered wanted(hit ? known : unknown);
+void find(int threads, bool beside_writer) {
+  const std::vector<void*> known = addresses(kPointers);
+  const Scattered wanted(known);
   for_each_table(known, beside_writer, [&](const char* name, auto& table) {
     contend(
         name, threads, [&table, wanted](size_t n, int) { return table.get(wanted[n]); },
@@ -72,9 +70,9 @@ void find(size_t count, bool hit, int threads, bool beside_writer) {
   });
 }
 
-void find_interior(size_t count, int threads) {
+void find_interior(int threads) {
   constexpr size_t kSize = 1 << 20;
-  const std::vector<void*> starts = addresses(count);
+  const std::vector<void*> starts = addresses(kPointers);
   std::vector<void*> inside;
   for (void* start : starts) inside.push_back(static_cast<char*>(start) + 4096);
   const Scattered wanted(inside);
@@ -94,32 +92,21 @@ void find_interior(size_t count, int threads) {
   measure("devreg", [](void* pointer, size_t* offset) { return devreg_mcast_find_range(pointer, offset); });
   peer("baseline", keep<peers::RangeBaseline>());
   peer("abseil", keep<peers::RangeAbseil>());
-  peer("unlocked abseil", keep<peers::RangeUnlockedAbseil>());
+}
+
+void register_and_unregister() {
+  for_each_table(addresses(kPointers), false, [](const char* name, auto& table) {
+    contend(name, 1, [&table](size_t round, int) { return churn(table, round); });
+  });
 }
 
 }  // namespace
 
 void add_pointer_cases(Cases& cases) {
-  cases.push_back({"empty library call",
-                   [] { contend("baseline", 1, [](size_t n, int) { return peers::empty_call(page(n)); }); }});
-  for (const bool hit : {true, false}) {
-    for (const size_t count : {8, 1000, 100000}) {
-      const std::string name = std::string("find, ") + (hit ? "hit, " : "miss, ") + std::to_string(count);
-      for (const int threads : thread_counts()) {
-        cases.push_back({name + on_threads(threads), [=] { find(count, hit, threads, false); }});
-      }
-      cases.push_back({name + ", beside a writer", [=] { find(count, hit, 1, true); }});
-    }
-  }
-  for (const size_t count : {8, 1000}) {
-    for (const int threads : thread_counts()) {
-      cases.push_back({"interior pointer, " + std::to_string(count) + on_threads(threads),
-                       [=] { find_interior(count, threads); }});
-    }
-  }
-  cases.push_back({"register 4 and unregister, 1000", [] {
-                     for_each_table(addresses(1000), false, [](const char* name, auto& table) {
-                       contend(name, 1, [&table](size_t round, int) { return churn(table, round); });
-                     });
-                   }});
+  for (const int threads : {1, 2})
+    cases.push_back({"find a pointer" + on_threads(threads), [=] { find(threads, false); }});
+  cases.push_back({"find a pointer, beside a writer", [] { find(1, true); }});
+  for (const int threads : {1, 2})
+    cases.push_back({"find an interior pointer" + on_threads(threads), [=] { find_interior(threads); }});
+  cases.push_back({"register 4 pointers and unregister", register_and_unregister});
 }

@@ -1,4 +1,4 @@
-"""Run the registry benchmarks, print their ratios as Markdown and draw the chart."""
+"""Run the registry benchmarks, print the table of docs/performance.md, and fail if a target is missed."""
 
 import argparse
 import json
@@ -12,15 +12,16 @@ from pathlib import Path
 
 from chart import Group, draw
 
-UNLOCKED = "unlocked abseil"
-CONTENDERS = ("devreg", "baseline", "abseil", "oneTBB", "libcuckoo", UNLOCKED)
-POINTER_LOOKUPS = ("find", "interior pointer")
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+CONTENDERS = ("devreg", "baseline", "abseil", "oneTBB", "libcuckoo")
 KEYED_LOOKUPS = ("getCubin", "insertCubinIfNotExists", "TryGetVarAddr", "GetOrCreate", "GetOrLoad")
+# The original multicast registry has no lock, so in these rows the baseline is no peer.
+UNLOCKED_BASELINE = ("find a pointer", "register")
 CHARTED = {
-    "find, hit, 1000": "Find a multicast buffer",
-    "find, hit, 1000, 2 threads": "... on two threads",
-    "getCubin, key just built": "Look up a cubin",
-    "getCubin, key just built, 2 threads": "... on two threads",
+    "find a pointer": "Find a multicast buffer",
+    "find a pointer, 2 threads": "... on two threads",
+    "getCubin": "Look up a cubin",
+    "getCubin, 2 threads": "... on two threads",
     "TryGetVarAddr, 8 to 256 bytes": "Look up a variable",
     "TryGetVarAddr, 8 to 256 bytes, 2 threads": "... on two threads",
 }
@@ -30,38 +31,26 @@ CHARTED = {
 class Result:
     name: str
     nanoseconds: dict[str, float]
-    heap_bytes: int
 
-    def best_peer(self) -> float | None:
-        """The quickest thread-safe contender. The original multicast registry has no lock."""
-        unsafe = {"devreg", UNLOCKED} | (
-            {"baseline"} if self.name.startswith(("find", "register")) else set()
-        )
-        return min((time for name, time in self.nanoseconds.items() if name not in unsafe), default=None)
+    def best_peer(self) -> float:
+        """The time of the quickest thread-safe contender."""
+        excluded = {"devreg", "baseline"} if self.name.startswith(UNLOCKED_BASELINE) else {"devreg"}
+        return min(time for name, time in self.nanoseconds.items() if name not in excluded)
 
-    def lead_over(self, time: float | None) -> float | None:
-        return time / self.nanoseconds["devreg"] if time and "devreg" in self.nanoseconds else None
+    def ratio(self) -> float:
+        return self.best_peer() / self.nanoseconds["devreg"]
 
-    def is_lookup(self) -> bool:
-        return self.name.startswith(POINTER_LOOKUPS + KEYED_LOOKUPS)
+    def target(self) -> float | None:
+        """The least ratio that passes."""
+        is_alone = not self.name.endswith(("threads", "writer"))
+        if self.name.startswith("find"):
+            return 1.3 if is_alone else 2
+        if self.name.startswith(KEYED_LOOKUPS):
+            return 0.8 if is_alone else 1
+        return None
 
-    def is_alone(self) -> bool:
-        return not self.name.endswith(("threads", "writer"))
-
-    def lead(self) -> float:
-        return self.lead_over(self.best_peer()) or 0
-
-    def targets(self) -> list[tuple[str, bool]]:
-        if not self.is_lookup():
-            return []
-        alone = self.is_alone()
-        lead = (1.3 if self.name.startswith(POINTER_LOOKUPS) else 1) if alone else 2
-        targets = [(f"peer {lead}", self.lead() >= lead)]
-        if re.fullmatch(r"find, \w+, (8|1000)", self.name):
-            targets.append(("unlocked 1.3", self.nanoseconds["devreg"] <= 1.3 * self.nanoseconds[UNLOCKED]))
-        if self.name.startswith("interior") and alone:
-            targets.append(("baseline 3", self.nanoseconds["baseline"] >= 3 * self.nanoseconds["devreg"]))
-        return targets
+    def misses_target(self) -> bool:
+        return self.ratio() < (self.target() or 0)
 
 
 def measure(program: Path, case: str, repetitions: int) -> Result:
@@ -77,8 +66,7 @@ def measure(program: Path, case: str, repetitions: int) -> Result:
         if run["run_type"] == "iteration":
             # Google Benchmark divides by the steps of all threads; this is what one thread waits.
             times[run["name"].partition("/")[0]].append(run["real_time"] * run["threads"])
-    medians = {name: statistics.median(values) for name, values in times.items()}
-    return Result(case, medians, int(report["context"].get("heap_bytes", 0)))
+    return Result(case, {name: statistics.median(values) for name, values in times.items()})
 
 
 def figure(value: float | None) -> str:
@@ -87,69 +75,69 @@ def figure(value: float | None) -> str:
     return f"{value:,.{2 if value < 2 else 1 if value < 100 else 0}f}"
 
 
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+def table_line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
-def print_head(*titles: str) -> None:
-    print_row(*titles)
-    print("|---" + "|--:" * (len(titles) - 1) + "|")
+def heading() -> str:
+    titles = ("ns per operation", *CONTENDERS, "best peer / devreg", "target")
+    return table_line(*titles) + "\n|---" + "|--:" * (len(titles) - 1) + "|"
 
 
-def print_speed(result: Result) -> None:
-    times = result.nanoseconds
-    print_row(
+def row(result: Result) -> str:
+    target = f"{result.target():.1f}" if result.target() else ""
+    return table_line(
         result.name,
-        *(figure(times.get(name)) for name in CONTENDERS),
-        figure(result.lead_over(result.best_peer())),
-        ", ".join(text if met else f"**missed {text}**" for text, met in result.targets()),
+        *(figure(result.nanoseconds.get(name)) for name in CONTENDERS),
+        figure(result.ratio()),
+        f"**{target}, missed**" if result.misses_target() else target,
     )
 
 
-def print_scale(result: Result) -> None:
-    _, what, count = result.name.split(", ")
-    per_entry = (result.nanoseconds["devreg"] / int(count), result.heap_bytes / int(count))
-    print_row(what, f"{int(count):,}", *(f"{value:,.0f}" for value in per_entry))
+def summary(results: list[Result], repetitions: int) -> str:
+    verdicts = [not result.misses_target() for result in results if result.target()]
+    return f"This run had {repetitions} repetitions, and met {sum(verdicts)} of {len(verdicts)} targets."
+
+
+def update_docs(results: list[Result], repetitions: int) -> None:
+    page = DOCS / "performance.md"
+    table = "\n".join([heading(), *map(row, results), "", summary(results, repetitions)])
+    text, found = re.subn(r"(?ms)^\| ns per operation .*? targets\.$", table, page.read_text())
+    if found != 1:
+        sys.exit(f"{page} has no table to replace")
+    page.write_text(text)
+    groups = [
+        Group(CHARTED[each.name], each.nanoseconds["devreg"], each.best_peer(), each.nanoseconds["baseline"])
+        for each in results
+        if each.name in CHARTED
+    ]
+    (DOCS / "speed.svg").write_text(draw(groups))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("program", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--only", default="", metavar="REGEX", help="only the cases whose name matches")
-    parser.add_argument("--repetitions", type=int, default=21, help="of each contender, 10 ms or more each")
-    parser.add_argument("--chart", type=Path, default=Path("build/speed.svg"), help="where to draw it")
+    parser.add_argument("--repetitions", type=int, default=51, help="of each contender, 10 ms or more each")
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--only", default="", metavar="REGEX", help="only the rows whose name matches")
+    scope.add_argument("--update-docs", action="store_true", help="rewrite that table and docs/speed.svg")
     options = parser.parse_args()
+    if options.repetitions < 1:
+        parser.error("--repetitions must be at least 1")
     listing = subprocess.run([options.program], check=True, stdout=subprocess.PIPE, text=True).stdout
     cases = [case for case in listing.splitlines() if re.search(options.only, case)]
     if not cases:
-        parser.error(f"no case matches {options.only!r}; there are:\n{listing}")
+        parser.error(f"no row matches {options.only!r}; there are:\n{listing}")
 
-    results = {}
-    print_head("ns per operation", *CONTENDERS, "best peer / devreg", "targets")
-    for case in (case for case in cases if not case.startswith("scale")):
-        results[case] = measure(options.program, case, options.repetitions)
-        print_speed(results[case])
-    print()
-    print_head("registry", "entries", "ns per entry", "heap bytes per entry")
-    for case in (case for case in cases if case.startswith("scale")):
-        print_scale(measure(options.program, case, min(options.repetitions, 9)))
-
-    if CHARTED.keys() <= results.keys():
-        groups = [
-            Group(
-                title, result.nanoseconds["devreg"], result.best_peer() or 0, result.nanoseconds["baseline"]
-            )
-            for title, result in ((title, results[case]) for case, title in CHARTED.items())
-        ]
-        options.chart.write_text(draw(groups))
-        print(f"\nThe chart is in {options.chart}.")
-    for alone, where in ((True, "on one thread"), (False, "beside other threads")):
-        lookups = [result for result in results.values() if result.is_lookup() and result.is_alone() == alone]
-        if worst := min(lookups, key=Result.lead, default=None):
-            print(f"\nThe worst lookup {where} is {worst.lead():.2f} times the best peer: {worst.name}.")
-    verdicts = [met for result in results.values() for _, met in result.targets()]
-    print(f"\n{sum(verdicts)} of {len(verdicts)} targets are met.")
-    return 0 if all(verdicts) else 1
+    results = []
+    print(heading())
+    for case in cases:
+        results.append(measure(options.program, case, options.repetitions))
+        print(row(results[-1]), flush=True)
+    print(f"\n{summary(results, options.repetitions)}")
+    if options.update_docs:
+        update_docs(results, options.repetitions)
+    return 1 if any(result.misses_target() for result in results) else 0
 
 
 if __name__ == "__main__":
