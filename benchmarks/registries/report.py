@@ -117,7 +117,7 @@ def update_docs(results: list[Result], repetitions: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("program", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--repetitions", type=int, default=51, help="of each contender, 10 ms or more each")
+    parser.add_argument("--repetitions", type=int, default=41, help="of each contender, 10 ms or more each")
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("--only", default="", metavar="REGEX", help="only the rows whose name matches")
     scope.add_argument("--update-docs", action="store_true", help="rewrite that table and docs/speed.svg")
