@@ -1,4 +1,4 @@
-//! `devreg doctor`. What is missing is a finding, not a failure.
+//! `devreg doctor`. It reports what is missing, and still exits with status 0.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -13,13 +13,14 @@ use crate::failure::Result;
 use crate::terminal::count;
 
 const IMEX_CHANNELS: &str = "/dev/nvidia-caps-imex-channels";
+const NO_GPUS: &str = "none, and so no multicast or fabric handles; compiling and the cache need none";
 
 struct Report<W>(W);
 
 impl<W: Write> Report<W> {
     fn line(&mut self, topic: &str, text: impl Display) -> Result {
         writeln!(self.0, "{topic:10} {text}")?;
-        // The next step calls NVIDIA's code, which may hang on a sick machine.
+        // Show each line at once, since the next step calls NVIDIA's code, which may hang on a faulty machine.
         Ok(self.0.flush()?)
     }
 
@@ -36,17 +37,14 @@ pub fn run(out: &mut impl Write) -> Result {
     cache(report)
 }
 
-/// Gives the newest CUDA that the driver supports.
+/// Reports the driver and its GPUs. Returns the newest CUDA that the driver supports.
 fn driver(report: &mut Report<impl Write>) -> Result<Option<(i32, i32)>> {
     let driver = match Driver::open() {
         Ok(driver) => driver,
         Err(error) => {
             report.line("driver", "not found")?;
             report.advice(error)?;
-            report.line(
-                "GPUs",
-                "none, and so no multicast or fabric handles; compiling and the cache need none",
-            )?;
+            report.line("GPUs", NO_GPUS)?;
             return Ok(None);
         }
     };
@@ -59,10 +57,7 @@ fn driver(report: &mut Report<impl Write>) -> Result<Option<(i32, i32)>> {
     let gpus = match Driver::get().and_then(describe_all) {
         Ok(gpus) => gpus,
         Err(error) => {
-            report.line(
-                "GPUs",
-                "none, and so no multicast or fabric handles; compiling and the cache need none",
-            )?;
+            report.line("GPUs", NO_GPUS)?;
             report.advice(error)?;
             return Ok(version);
         }
@@ -111,7 +106,7 @@ fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
         }
         Err(error) => report.advice(error)?,
     }
-    // It needs a second file, which it opens only now.
+    // NVRTC opens libnvrtc-builtins.so only when it compiles, so only a compile shows that the file is missing.
     let probe = Source { name: c"probe.cu", text: c"__global__ void probe() {}", arch, ..Source::default() };
     if let Err(error) = nvrtc.compile(&probe, &mut Vec::new()) {
         report.advice(format_args!("{error}; keep its libnvrtc-builtins.so beside it"))?;
@@ -142,7 +137,7 @@ fn cache(report: &mut Report<impl Write>) -> Result {
             report.advice(error)?;
         }
     }
-    // The library creates the folder, so before that its nearest parent is what counts.
+    // The library creates the folder on first use. Until then, test the nearest parent that exists.
     let nearest = folder.path().ancestors().find(|path| path.exists()).unwrap_or(folder.path());
     if let Err(why) = tempfile::tempfile_in(nearest).and_then(|mut file| file.write_all(b"probe")) {
         report.advice(format_args!(
