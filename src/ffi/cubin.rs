@@ -220,7 +220,7 @@ pub unsafe extern "C" fn CubinObj_readGlobal(
             None => &mut [],
         };
         let name = optional_text(name).ok_or_else(|| null("name"))?;
-        required(cubin, "cubin")?.read_global(name, value).inspect_err(|_| value.fill(0))
+        required(cubin, "cubin")?.initialized()?.read_global(name, value).inspect_err(|_| value.fill(0))
     })
 }
 

@@ -1,12 +1,12 @@
 //! One kernel image, and the library that was loaded from it.
 
-use std::ffi::CStr;
+use std::ffi::CString;
 use std::sync::{Arc, Weak};
 
 use once_cell::sync::OnceCell;
 
-use super::image_bytes::ImageBytes;
 use super::loaded::{Loaded, is_image_fault};
+use super::shared_image::SharedImage;
 use super::symbols::Symbols;
 use crate::error::{Result, error};
 use crate::sync::{KeyLock, Published, Work};
@@ -19,7 +19,7 @@ pub struct Cubin {
     address: usize,
     /// Set only under `loading`, and after a call to the driver, so no thread or child waits in the cell.
     loaded: OnceCell<Arc<Loaded>>,
-    image: ImageBytes,
+    image: Arc<SharedImage>,
     /// `None` for the defaults, which spares copies a shared counter.
     symbols: Option<Arc<Symbols>>,
     loading: KeyLock,
@@ -29,11 +29,21 @@ pub struct Cubin {
 impl Cubin {
     /// Copies `image`, which is not looked at before [`Self::initialize`].
     pub fn new(image: &[u8], symbols: Option<Arc<Symbols>>) -> Result<Arc<Self>> {
-        Ok(Self::assemble(ImageBytes::copy(image)?, symbols, OnceCell::new(), None))
+        Ok(Self::assemble(SharedImage::copy(image, Vec::new())?, symbols, OnceCell::new(), None))
+    }
+
+    /// For an image that NVRTC compiled. `lowered` pairs each name, as the source spelled it, with its symbol.
+    /// Lookups try those names first, in this cubin and in every copy of it.
+    pub fn with_lowered_names(
+        image: &[u8],
+        lowered: Vec<(CString, CString)>,
+        symbols: Option<Arc<Symbols>>,
+    ) -> Result<Arc<Self>> {
+        Ok(Self::assemble(SharedImage::copy(image, lowered)?, symbols, OnceCell::new(), None))
     }
 
     fn assemble(
-        image: ImageBytes,
+        image: Arc<SharedImage>,
         symbols: Option<Arc<Symbols>>,
         loaded: OnceCell<Arc<Loaded>>,
         on_image_fault: Option<FaultHook>,
@@ -65,7 +75,11 @@ impl Cubin {
     }
 
     pub fn image(&self) -> &[u8] {
-        self.image.get()
+        self.image.bytes()
+    }
+
+    pub fn lowered_names(&self) -> &[(CString, CString)] {
+        &self.image.lowered_names
     }
 
     #[inline]
@@ -86,7 +100,7 @@ impl Cubin {
         if self.loaded().is_none() {
             let _loading = self.loading.lock(Work::Restartable)?;
             if self.loaded().is_none() {
-                let loaded = Loaded::load(self.image.with_nul(), &self.symbols.clone().unwrap_or_default())?;
+                let loaded = Loaded::load(&self.image, &self.symbols.clone().unwrap_or_default())?;
                 self.loaded.get_or_init(|| Arc::new(loaded));
             }
         }
@@ -97,11 +111,6 @@ impl Cubin {
     #[inline]
     pub fn initialized(&self) -> Result<&Loaded> {
         self.loaded().ok_or_else(|| error!(InvalidArgument, "the cubin must be initialized first"))
-    }
-
-    /// Copies the value that the image gives a global.
-    pub fn read_global(&self, name: &CStr, value: &mut [u8]) -> Result<()> {
-        self.initialized()?.read_global(self.image.with_nul(), name, value)
     }
 }
 

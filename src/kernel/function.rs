@@ -24,7 +24,7 @@ fn about(name: &CStr) -> impl Fn(Error) -> Error {
 
 impl Kernel {
     /// Also loads it into the current context, if there is one.
-    pub(crate) fn find(program: &Arc<Program>, name: &CStr, matching: Matching) -> Result<Arc<Self>> {
+    pub(super) fn find(program: &Arc<Program>, name: &CStr, matching: Matching) -> Result<Arc<Self>> {
         let driver = program.driver();
         let has_context = driver.current_device()?.is_some();
         let load = |symbol: &CStr| {
@@ -39,7 +39,7 @@ impl Kernel {
         Ok(Arc::new(Self { handle, opt_in, program: program.clone(), name: name.into() }))
     }
 
-    pub(crate) fn name(&self) -> &CStr {
+    pub(super) fn name(&self) -> &CStr {
         &self.name
     }
 
@@ -49,7 +49,7 @@ impl Kernel {
     }
 
     /// Has every GPU allow that much. Fails if the current GPU cannot or, with no context, if none can.
-    pub(crate) fn allow_shared_memory(&self, dynamic: u32) -> Result<()> {
+    pub(super) fn allow_shared_memory(&self, dynamic: u32) -> Result<()> {
         if self.opt_in.is_settled(dynamic) {
             return Ok(());
         }

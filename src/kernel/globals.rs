@@ -9,7 +9,7 @@ use crate::cuda::{Device, PrimaryContext, RelaxedCapture};
 use crate::error::{Kind, Quoted, Result, error};
 use crate::image::{Image, Matching, Member};
 
-pub(crate) struct GlobalReader<'a> {
+pub(super) struct GlobalReader<'a> {
     program: &'a Program,
     /// The code that `device` runs.
     member: &'a Member<'a>,
@@ -37,7 +37,7 @@ impl<'a> GlobalReader<'a> {
     /// Fails with [`Kind::NotFound`] if there is no such global.
     pub fn read(&mut self, name: &CStr, value: &mut [u8]) -> Result<()> {
         let (program, bytes) = (self.program, name.to_bytes());
-        match program.globals.find(bytes, Matching::Exact)? {
+        match program.globals.find(program.image.lower(name).to_bytes(), Matching::Exact)? {
             Some(symbol) if self.member.read_global(symbol, value)? => Ok(()),
             None if self.member.is_readable() => Err(error!(
                 NotFound,
@@ -84,7 +84,7 @@ impl<'a> GlobalReader<'a> {
 }
 
 /// The GPUs for which a fatbin gives a 4-byte global another value than `usual`.
-pub(crate) fn exceptions(
+pub(super) fn exceptions(
     program: &Program,
     image: &Image<'_>,
     name: &CStr,
@@ -92,7 +92,7 @@ pub(crate) fn exceptions(
 ) -> Result<Vec<(Device, u32)>> {
     let mut exceptions = Vec::new();
     if let (Some(symbol), [_, _, ..]) =
-        (program.globals.find(name.to_bytes(), Matching::Exact)?, image.members())
+        (program.globals.find(program.image.lower(name).to_bytes(), Matching::Exact)?, image.members())
     {
         for device in program.driver().devices()? {
             let (member, mut value) = (image.member_for(program.driver().sm(device)?), [0; 4]);

@@ -8,6 +8,7 @@ use once_cell::race::OnceBox;
 use super::function::Kernel;
 use super::globals::{self, GlobalReader};
 use super::program::Program;
+use super::shared_image::SharedImage;
 use super::symbols::Symbols;
 use crate::cuda::{Device, Driver, IMAGE_FAULTS, Launch, Library};
 use crate::error::{Error, Kind, Quoted, Result, ensure, error};
@@ -35,9 +36,9 @@ pub struct Loaded {
 
 impl Loaded {
     /// Checks that the image is whole before the driver sees it.
-    pub(crate) fn load(terminated_image: &[u8], symbols: &Symbols) -> Result<Self> {
-        let image = Image::parse_terminated(terminated_image, compute_capabilities)?;
-        let program = Arc::new(Program::load(&image)?);
+    pub(super) fn load(shared: &Arc<SharedImage>, symbols: &Symbols) -> Result<Self> {
+        let image = Image::parse_terminated(&shared.with_nul, compute_capabilities)?;
+        let program = Arc::new(Program::load(shared.clone(), &image)?);
 
         let mut globals = GlobalReader::new(&program, &image)?;
         let smem_size = globals.read_option(&symbols.smem_size, "smem_size_name")?;
@@ -124,9 +125,9 @@ impl Loaded {
         find().map_err(|error| error.about(format_args!("global {}", Quoted(name.to_bytes()))))
     }
 
-    /// `terminated_image` is the one that was loaded.
-    pub(crate) fn read_global(&self, terminated_image: &[u8], name: &CStr, value: &mut [u8]) -> Result<()> {
-        let image = Image::parse_terminated(terminated_image, compute_capabilities)?;
+    /// Copies the initial value of a global.
+    pub fn read_global(&self, name: &CStr, value: &mut [u8]) -> Result<()> {
+        let image = Image::parse_terminated(&self.program.image.with_nul, compute_capabilities)?;
         GlobalReader::new(&self.program, &image)?.read(name, value)
     }
 }

@@ -3,14 +3,14 @@
 mod cubin;
 mod function;
 mod globals;
-mod image_bytes;
 mod loaded;
 mod program;
+mod shared_image;
 mod shared_memory;
 mod symbols;
 
 pub use cubin::Cubin;
 pub use function::Kernel;
-pub use image_bytes::MAX_IMAGE_SIZE;
 pub use loaded::is_image_fault;
+pub use shared_image::MAX_IMAGE_SIZE;
 pub use symbols::{GlobalName, Symbols};

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString};
 use std::fmt::Write;
 use std::sync::Arc;
 
+use super::shared_image::SharedImage;
 use crate::cuda::{Device, Driver, IMAGE_FAULTS, INVALID_VALUE, Library, NOT_FOUND};
 use crate::error::{Error, Kind, Quoted, Result, error};
 use crate::image::{Image, Matching, Names};
@@ -11,7 +12,8 @@ use crate::image::{Image, Matching, Names};
 /// How many architectures a message lists.
 const LISTED: usize = 24;
 
-pub(crate) struct Program {
+pub(super) struct Program {
+    pub image: Arc<SharedImage>,
     pub library: Arc<Library>,
     pub kernels: Names,
     pub globals: Names,
@@ -21,10 +23,12 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn load(image: &Image<'_>) -> Result<Self> {
+    /// `image` is `shared`, parsed.
+    pub fn load(shared: Arc<SharedImage>, image: &Image<'_>) -> Result<Self> {
         let (mut library, description) = (Library::prepare(image)?, describe(image));
         library.load(image).map_err(|error| explain(error, &library, &description, None))?;
         Ok(Self {
+            image: shared,
             library: Arc::new(library),
             kernels: Names::new("kernel", &image.kernels().unwrap_or_default()),
             globals: Names::new("global", &image.globals()),
@@ -46,6 +50,7 @@ impl Program {
         matching: Matching,
         look_up: impl FnOnce(&CStr) -> Result<T>,
     ) -> Result<T> {
+        let name = self.image.lower(name);
         let symbol = names.find(name.to_bytes(), matching)?.and_then(|symbol| CString::new(symbol).ok());
         look_up(symbol.as_deref().unwrap_or(name)).map_err(|error| match (error.code(), symbol) {
             // The driver gives the second code for a kernel's symbol that is asked for as a global.
