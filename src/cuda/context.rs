@@ -1,39 +1,16 @@
-//! Devices, and guards that change the calling thread's CUDA state and put it back.
+//! Contexts, and guards that change the calling thread's CUDA state and put it back.
 
-use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use cudarc::driver::sys::{CUcontext, CUdevice, CUstream, CUstreamCaptureMode};
+use cudarc::driver::sys::{CUcontext, CUstream, CUstream_flags, CUstreamCaptureMode};
 
-use super::Driver;
-use crate::error::{Result, ensure};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Device(pub(crate) CUdevice);
+use super::device::Device;
+use super::driver::Driver;
+use crate::error::Result;
 
 impl Driver {
-    pub fn device_count(&self) -> Result<u32> {
-        let mut count = 0;
-        // SAFETY: `count` is writable.
-        unsafe { self.cuDeviceGetCount(&mut count) }?;
-        Ok(count.max(0) as u32)
-    }
-
-    pub fn device(&self, ordinal: u32) -> Result<Device> {
-        let count = self.device_count()?;
-        ensure!(ordinal < count, InvalidArgument, "there is no GPU {ordinal}: the driver sees {count}");
-        let mut device = 0;
-        // SAFETY: `device` is writable.
-        unsafe { self.cuDeviceGet(&mut device, ordinal as c_int) }?;
-        Ok(Device(device))
-    }
-
-    pub(crate) fn devices(&self) -> Result<Vec<Device>> {
-        (0..self.device_count()?).map(|ordinal| self.device(ordinal)).collect()
-    }
-
     /// The device of this thread's context, if it has one.
     pub(crate) fn current_device(&self) -> Result<Option<Device>> {
         let (mut context, mut device) = (ptr::null_mut(), 0);
@@ -58,6 +35,17 @@ impl Driver {
             Current::push(self, context)?
         };
         self.current_device()
+    }
+
+    /// Runs `enqueue` on a new stream of the current context, and waits for that stream. The default stream would
+    /// wait for the host's work, and spoil any capture.
+    pub(super) fn on_own_stream(&self, enqueue: impl FnOnce(CUstream) -> Result<()>) -> Result<()> {
+        let mut stream = ptr::null_mut();
+        // SAFETY: `stream` is writable, and is destroyed after its last use.
+        unsafe {
+            self.cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)?;
+            enqueue(stream).and(self.cuStreamSynchronize(stream)).and(self.cuStreamDestroy_v2(stream))
+        }
     }
 }
 
@@ -129,7 +117,7 @@ impl Drop for Current<'_> {
 #[must_use]
 pub(crate) struct RelaxedCapture {
     driver: &'static Driver,
-    /// An integer, since the driver writes it.
+    /// The mode to restore. It is an integer because the driver could write a value that Rust's enum lacks.
     mode: u32,
     on_this_thread: PhantomData<*const ()>,
 }

@@ -6,6 +6,7 @@ use std::ptr;
 use cudarc::driver::sys::*;
 use once_cell::race::{OnceBool, OnceBox};
 
+use super::codes::{DEINITIALIZED, NO_DEVICE, NOT_INITIALIZED, OUT_OF_MEMORY, STUB_LIBRARY};
 use crate::error::{Error, Kind, Quoted, Result, ensure, error};
 use crate::os::process::Process;
 use crate::os::settings;
@@ -95,17 +96,11 @@ driver_calls! {
         extra: *mut *mut c_void);
 }
 
-const OUT_OF_MEMORY: c_int = CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
-const NOT_INITIALIZED: c_int = CUresult::CUDA_ERROR_NOT_INITIALIZED as c_int;
-const DEINITIALIZED: c_int = CUresult::CUDA_ERROR_DEINITIALIZED as c_int;
-const STUB_LIBRARY: c_int = CUresult::CUDA_ERROR_STUB_LIBRARY as c_int;
-const NO_DEVICE: c_int = CUresult::CUDA_ERROR_NO_DEVICE as c_int;
-
 type GetErrorName = unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int;
 
 pub struct Driver {
     calls: Calls,
-    /// Not among `calls`, because cudarc's signature takes the closed enum.
+    /// Kept apart from `calls`: cudarc's signature takes a Rust enum, which cannot hold a newer driver's codes.
     get_error_name: Option<GetErrorName>,
     pub path: Vec<u8>,
     process: Process,
@@ -122,7 +117,7 @@ impl Driver {
         Ok(driver)
     }
 
-    /// The driver's file, whether or not it can start.
+    /// The driver, opened but not started, so that its path and version are known even if `cuInit` fails.
     pub fn open() -> Result<&'static Self> {
         static DRIVER: OnceBox<Driver> = OnceBox::new();
         if let Some(driver) = DRIVER.get() {
@@ -174,15 +169,15 @@ impl Driver {
         Ok(())
     }
 
-    /// Judges a call that gives something back. When the driver is shutting down, or belongs to the parent
-    /// of this process, there is nothing left to give back.
+    /// Filters the result of a call that frees something. A failure counts as success when the driver is
+    /// shutting down, or in a forked child, since there is nothing left to free.
     pub(crate) fn released(&self, result: Result<()>) -> Result<()> {
         result.or_else(|error| {
             if error.code() == DEINITIALIZED || !self.process.is_current() { Ok(()) } else { Err(error) }
         })
     }
 
-    /// [`Self::released`] for a destructor, which can only warn.
+    /// [`Self::released`] for a destructor, which can only log a failure.
     pub(crate) fn warn_unless_released(&self, result: Result<()>) {
         if let Err(error) = self.released(result) {
             crate::log::warn(error);

@@ -1,12 +1,12 @@
 //! One GPU, held through its primary context.
 
-use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUdevice, CUdevice_attribute, CUstream_flags, CUuuid};
+use cudarc::driver::sys::{CUdevice, CUdevice_attribute, CUuuid};
 
-use super::Driver;
 use super::context::{PrimaryContext, RelaxedCapture};
+use super::device::Device;
+use super::driver::Driver;
 use crate::error::Result;
 
 /// Every resource keeps a clone, because the last release of a primary context destroys what is in it.
@@ -43,7 +43,7 @@ impl Gpu {
         let relaxed = RelaxedCapture::begin(self.driver);
         let current = self.context.make_current();
         let released = release(self.driver);
-        // The logger is the host's code, so it gets the host's context.
+        // Restore the host's context before logging, since the logger is the host's code.
         drop((current, relaxed));
         self.driver.warn_unless_released(released);
     }
@@ -67,10 +67,11 @@ impl Gpu {
     }
 
     pub fn supports_multicast(&self) -> Result<bool> {
-        let (mut value, attribute) = (0, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED);
-        // SAFETY: `value` is writable.
-        unsafe { self.driver.cuDeviceGetAttribute(&mut value, attribute, self.device) }?;
-        Ok(value != 0)
+        self.has(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED)
+    }
+
+    pub(super) fn has(&self, attribute: CUdevice_attribute) -> Result<bool> {
+        Ok(self.driver.device_attribute(Device(self.device), attribute)? != 0)
     }
 
     /// Copies `bytes` to the GPU and waits until they are there. Call it within [`Self::run`].
@@ -78,14 +79,9 @@ impl Gpu {
     /// # Safety
     /// The caller owns that many bytes of device memory at `address`.
     pub(super) unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        let (driver, mut stream) = (self.driver, null_mut());
-        // SAFETY: the caller's promise. Pageable memory is read before the copy returns.
-        unsafe {
-            // A stream of our own: the default one would wait for the host's work, and spoil its captures.
-            driver.cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)?;
-            let copied = driver.cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream);
-            let synchronized = driver.cuStreamSynchronize(stream);
-            copied.and(synchronized).and(driver.cuStreamDestroy_v2(stream))
-        }
+        // SAFETY: the caller's promise. `bytes` outlives the wait for the stream.
+        self.driver.on_own_stream(|stream| unsafe {
+            self.driver.cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), stream)
+        })
     }
 }

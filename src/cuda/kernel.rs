@@ -1,25 +1,24 @@
 //! The driver's calls on one kernel.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{
     CUfunction_attribute, CUkernel, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchAttributeValue,
-    CUlaunchConfig, CUresult, CUstream,
+    CUlaunchConfig, CUstream,
 };
 
 use super::context::RelaxedCapture;
-use super::{Device, Driver, Library};
+use super::device::Device;
+use super::driver::Driver;
+use super::library::Library;
 use crate::error::Result;
 
-/// The driver's code for, among much else, a launch with too much shared memory.
-pub const INVALID_VALUE: c_int = CUresult::CUDA_ERROR_INVALID_VALUE as c_int;
-
 pub struct KernelHandle {
-    pub(super) _library: Arc<Library>,
-    pub(super) driver: &'static Driver,
-    pub(super) handle: CUkernel,
+    _library: Arc<Library>,
+    driver: &'static Driver,
+    handle: CUkernel,
 }
 
 // SAFETY: any thread may use a kernel.
@@ -27,7 +26,7 @@ unsafe impl Send for KernelHandle {}
 // SAFETY: as above.
 unsafe impl Sync for KernelHandle {}
 
-/// The caller's part of a launch.
+/// The arguments of a launch, except for the kernel and its shared memory.
 pub struct Launch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -52,7 +51,7 @@ impl Launch {
         Self { grid, block, stream: stream.cast(), arguments, attributes, attribute_count }
     }
 
-    /// The device that it would run on.
+    /// The device that the launch would run on.
     pub fn target(&self, driver: &'static Driver) -> Result<Option<Device>> {
         // SAFETY: `new`'s caller vouched for the stream.
         unsafe { driver.stream_device(self.stream) }
@@ -70,6 +69,14 @@ pub fn dependent_launch(allowed: bool) -> CUlaunchAttribute {
 }
 
 impl KernelHandle {
+    pub fn find(library: &Arc<Library>, symbol: &CStr) -> Result<Self> {
+        let (driver, mut handle) = (library.driver(), null_mut());
+        let _relaxed = RelaxedCapture::begin(driver)?;
+        // SAFETY: the library is loaded, the name ends with a NUL and `handle` is writable.
+        unsafe { driver.cuLibraryGetKernel(&mut handle, library.raw().cast(), symbol.as_ptr()) }?;
+        Ok(Self { _library: library.clone(), driver, handle })
+    }
+
     pub fn driver(&self) -> &'static Driver {
         self.driver
     }

@@ -1,33 +1,18 @@
 //! A loaded image. A library belongs to no context, so one load serves every GPU.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
 
-use cudarc::driver::sys::{CUjit_option, CUlibrary, CUresult, CUstream_flags};
+use cudarc::driver::sys::{CUjit_option, CUlibrary};
 
 use super::context::RelaxedCapture;
-use super::{Driver, KernelHandle};
+use super::driver::Driver;
 use crate::error::{Result, ensure};
 use crate::image::{ArchKind, Image};
 
-/// The driver's code for a name that the library lacks.
-pub const NOT_FOUND: c_int = CUresult::CUDA_ERROR_NOT_FOUND as c_int;
-
-/// The codes with which the driver blames an image.
-pub const IMAGE_FAULTS: [c_int; 8] = [
-    CUresult::CUDA_ERROR_INVALID_IMAGE as c_int,
-    CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU as c_int,
-    CUresult::CUDA_ERROR_INVALID_PTX as c_int,
-    CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION as c_int,
-    CUresult::CUDA_ERROR_INVALID_SOURCE as c_int,
-    CUresult::CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND as c_int,
-    CUresult::CUDA_ERROR_SHARED_OBJECT_INIT_FAILED as c_int,
-    NOT_FOUND,
-];
-
-/// The first errors say the most, and a message has room for no more.
+/// Enough for the first errors, which are the useful ones. An error message has no room for more.
 const JIT_LOG_SIZE: usize = 2048;
 
 /// Where the driver's compiler writes its errors. With lazy loading it may compile long after the load, on
@@ -67,34 +52,25 @@ unsafe impl Send for Library {}
 unsafe impl Sync for Library {}
 
 impl Library {
-    /// Opens the driver. Loading is a step of its own, so that the log is there to read if that fails.
+    /// Opens the driver. [`Self::load`] is a separate step, so that the caller can read the JIT log if it fails.
     pub fn prepare(image: &Image<'_>) -> Result<Self> {
         let is_compiled =
             image.members().iter().all(|member| member.arch.is_some_and(|arch| arch.kind == ArchKind::Cubin));
         Ok(Self { driver: Driver::get()?, handle: null_mut(), jit_log: (!is_compiled).then(JitLog::new) })
     }
 
-    /// Call it once.
+    /// Gives the image to the driver. Call it only once.
     pub fn load(&mut self, image: &Image<'_>) -> Result<()> {
         let _relaxed = RelaxedCapture::begin(self.driver)?;
         let text = image.terminated().expect("the image was parsed with its NUL");
         let (options, values, count) = self.jit_log.as_ref().map_or((null_mut(), null_mut(), 0), |log| {
             (log.options.as_ptr().cast_mut(), log.values.as_ptr().cast_mut().cast(), log.options.len() as u32)
         });
-        let (mut handle, bytes) = (null_mut(), text.as_ptr().cast());
-        // SAFETY: the image's structure lies within its bytes, which the driver copies. Of the log, it writes
-        // only the atomics.
+        let (driver, mut handle, bytes) = (self.driver, null_mut(), text.as_ptr().cast());
+        // SAFETY: the image's structure lies within its bytes, which the driver copies. In the log, the driver
+        // writes only the atomic fields.
         unsafe {
-            self.driver.cuLibraryLoadData(
-                &mut handle,
-                bytes,
-                options,
-                values,
-                count,
-                null_mut(),
-                null_mut(),
-                0,
-            )
+            driver.cuLibraryLoadData(&mut handle, bytes, options, values, count, null_mut(), null_mut(), 0)
         }?;
         self.handle = handle;
         Ok(())
@@ -109,18 +85,10 @@ impl Library {
         self.handle.cast()
     }
 
-    /// What the driver's compiler has complained of.
+    /// The errors that the driver's compiler has written so far.
     pub fn jit_log(&self) -> Vec<u8> {
         let text = self.jit_log.iter().flat_map(|log| &log.text);
         text.map(|byte| byte.load(Ordering::Relaxed)).take_while(|&byte| byte != 0).collect()
-    }
-
-    pub fn kernel(self: &Arc<Self>, symbol: &CStr) -> Result<KernelHandle> {
-        let _relaxed = RelaxedCapture::begin(self.driver)?;
-        let mut handle = null_mut();
-        // SAFETY: the library is loaded, the name ends with a NUL and `handle` is writable.
-        unsafe { self.driver.cuLibraryGetKernel(&mut handle, self.handle, symbol.as_ptr()) }?;
-        Ok(KernelHandle { _library: self.clone(), driver: self.driver, handle })
     }
 
     /// The address and size of the current context's copy of a global.
@@ -134,19 +102,13 @@ impl Library {
 
     /// Reads the current context's copy of a global.
     pub fn read_global(&self, symbol: &CStr, value: &mut [u8]) -> Result<()> {
-        let (driver, mut stream) = (self.driver, null_mut());
-        let _relaxed = RelaxedCapture::begin(driver)?;
+        let _relaxed = RelaxedCapture::begin(self.driver)?;
         let (address, size) = self.global(symbol)?;
         ensure!(size == value.len(), BadData, "it has {size} bytes, not {}", value.len());
-        // SAFETY: both sides have that size, and a copy to pageable memory is complete when the call returns.
-        unsafe {
-            // A stream of our own: the default stream cannot be used while another is being captured.
-            driver.cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)?;
-            let copied = driver.cuMemcpyDtoHAsync_v2(value.as_mut_ptr().cast(), address, size, stream);
-            let synchronized = driver.cuStreamSynchronize(stream);
-            driver.warn_unless_released(driver.cuStreamDestroy_v2(stream));
-            copied.and(synchronized)
-        }
+        // SAFETY: both sides have that size, and `value` outlives the wait for the stream.
+        self.driver.on_own_stream(|stream| unsafe {
+            self.driver.cuMemcpyDtoHAsync_v2(value.as_mut_ptr().cast(), address, size, stream)
+        })
     }
 }
 

@@ -1,13 +1,15 @@
 //! Plain device memory.
 
 use super::context::{PrimaryContext, RelaxedCapture};
-use super::{Driver, Gpu};
+use super::driver::Driver;
+use super::gpu::Gpu;
 use crate::error::Result;
 
-/// An allocation in a device's primary context. Dropping it leaks; [`Self::free`] reports how freeing went.
+/// An allocation in a device's primary context. Only [`Self::free`] frees it, since a destructor could not
+/// report a failure.
 pub struct DeviceMemory {
     driver: &'static Driver,
-    /// The last release of a primary context destroys its allocations.
+    /// Held until the memory is freed, because the last release of a primary context destroys its allocations.
     context: std::mem::ManuallyDrop<PrimaryContext>,
     address: u64,
 }

@@ -1,7 +1,8 @@
 //! The only code that calls the CUDA driver.
 
+mod codes;
 mod context;
-mod description;
+mod device;
 mod driver;
 mod gpu;
 mod kernel;
@@ -10,16 +11,16 @@ mod memory;
 mod version;
 mod virtual_memory;
 
-pub use context::Device;
+pub(crate) use codes::{
+    IMAGE_FAULTS, INVALID_DEVICE, INVALID_VALUE, NOT_FOUND, PEER_ACCESS_UNSUPPORTED, SYSTEM_NOT_READY,
+};
 pub(crate) use context::{PrimaryContext, RelaxedCapture};
-pub use description::Description;
+pub use device::{Device, GpuInfo};
 pub use driver::Driver;
 pub(crate) use gpu::Gpu;
-pub use kernel::{INVALID_VALUE, KernelHandle, Launch, dependent_launch};
-pub use library::{IMAGE_FAULTS, Library, NOT_FOUND};
+pub use kernel::{KernelHandle, Launch, dependent_launch};
+pub use library::Library;
 pub use memory::DeviceMemory;
 pub(crate) use memory::PointerTable;
 pub(crate) use version::installed_driver_major;
-pub(crate) use virtual_memory::{
-    Binding, Handle, INVALID_DEVICE, Mapping, PEER_ACCESS_UNSUPPORTED, Reservation, SYSTEM_NOT_READY, Sharing,
-};
+pub(crate) use virtual_memory::{Binding, Handle, Mapping, Reservation, Sharing};

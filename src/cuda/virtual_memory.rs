@@ -8,15 +8,9 @@ use std::sync::Arc;
 use cudarc::driver::sys::*;
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::Gpu;
+use super::codes::INVALID_VALUE;
+use super::gpu::Gpu;
 use crate::error::{Result, ensure, error};
-
-/// What binding gives while the fabric manager is busy.
-pub const SYSTEM_NOT_READY: i32 = CUresult::CUDA_ERROR_SYSTEM_NOT_READY as i32;
-/// What the driver gives for a GPU that this one cannot reach.
-pub const INVALID_DEVICE: i32 = CUresult::CUDA_ERROR_INVALID_DEVICE as i32;
-pub const PEER_ACCESS_UNSUPPORTED: i32 = CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED as i32;
-const INVALID_VALUE: i32 = CUresult::CUDA_ERROR_INVALID_VALUE as i32;
 
 /// How a handle reaches other processes.
 #[derive(Clone, Copy)]
@@ -64,7 +58,7 @@ impl Gpu {
         Ok(size)
     }
 
-    /// The minimum, then the recommended one.
+    /// The minimum granularity, then the recommended one.
     pub fn multicast_granularities(&self, devices: u32, size: usize, sharing: Sharing) -> Result<[usize; 2]> {
         use CUmulticastGranularity_flags::*;
         let properties = sharing.multicast_properties(devices, size);
@@ -121,13 +115,6 @@ impl Gpu {
     fn location(&self) -> CUmemLocation {
         let id = CUmemLocation_st__bindgen_ty_1 { id: self.device };
         CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, __bindgen_anon_1: id }
-    }
-
-    fn has(&self, attribute: CUdevice_attribute) -> Result<bool> {
-        let mut value = 0;
-        // SAFETY: `value` is writable.
-        unsafe { self.driver.cuDeviceGetAttribute(&mut value, attribute, self.device) }?;
-        Ok(value != 0)
     }
 
     fn memory_properties(&self, sharing: Sharing) -> Result<CUmemAllocationProp> {

@@ -28,7 +28,7 @@ impl Kernel {
         let driver = program.driver();
         let has_context = driver.current_device()?.is_some();
         let load = |symbol: &CStr| {
-            let handle = program.library.kernel(symbol)?;
+            let handle = KernelHandle::find(&program.library, symbol)?;
             if has_context {
                 handle.load_into_current_context()?;
             }

@@ -9,7 +9,7 @@ use super::team::Team;
 use crate::cuda::{Binding, Handle, Mapping, Reservation, SYSTEM_NOT_READY};
 use crate::error::Result;
 
-/// The fields are in the order in which the driver wants them undone.
+/// Rust drops the fields from first to last, which is the order in which the driver needs them released.
 pub struct Backing {
     multicast: Option<(Binding, Mapping)>,
     /// Every rank's memory, in rank order.
@@ -55,8 +55,8 @@ impl Backing {
     }
 }
 
-/// The fabric manager can be busy for seconds. The ranks that it turns away try again while the others wait,
-/// until one of them runs out of time.
+/// Binds this rank's memory to the multicast object. The fabric manager can be busy for seconds, so a rank that
+/// gets `SYSTEM_NOT_READY` retries until its timeout, while the others wait in the vote.
 fn bind(team: &mut Team<'_>, object: &Arc<Handle>, memory: &Arc<Handle>, size: usize) -> Result<Binding> {
     const LONGEST_PAUSE: Duration = Duration::from_millis(500);
     let (deadline, mut pause, mut binding) = (team.deadline(), Duration::from_millis(10), None);

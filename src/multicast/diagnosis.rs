@@ -40,7 +40,7 @@ pub fn add_device_failed(error: Error) -> Error {
     }
 }
 
-/// The device was valid when it was opened, so "invalid device" is about the other GPU.
+/// This rank's GPU was valid when it was opened, so "invalid device" refers to the other rank's GPU.
 fn is_unreachable(error: &Error) -> bool {
     matches!(error.code(), INVALID_DEVICE | PEER_ACCESS_UNSUPPORTED)
 }

@@ -17,12 +17,13 @@ pub struct Layout {
     pub multicast_size: usize,
 }
 
-/// Powers of two, so the largest of several satisfies them all.
+/// Every granularity is a power of two, so the largest of several is a multiple of the others.
 #[derive(Clone, Copy)]
 pub struct Granularity {
-    /// The least that the driver can allocate and bind.
+    /// The unit in which the driver allocates and binds memory.
     pub memory: usize,
-    /// What the driver recommends for a multicast object. It is 512 MiB on an H100, too much to round memory to.
+    /// What the driver recommends for a multicast object. It is 512 MiB on an H100, so only addresses are
+    /// rounded up to it, and memory is not.
     pub multicast: usize,
 }
 

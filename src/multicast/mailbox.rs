@@ -24,7 +24,7 @@ use crate::error::{Error, Result, ensure, error};
 /// A socket's name, which any process can list, and a secret that only the ranks are told.
 pub type Address = [u64; 2];
 
-/// Has no file, so it leaves nothing behind even if the process is killed.
+/// A listening socket in the abstract namespace. It has no file, so even a killed process leaves nothing behind.
 pub struct Mailbox {
     socket: OwnedFd,
     pub address: Address,
@@ -39,7 +39,8 @@ impl Mailbox {
         Ok(Self { socket, address })
     }
 
-    /// The next descriptor that is waiting, with its sender's rank. Strangers are turned away.
+    /// The next descriptor that is waiting, with its sender's rank. A connection from another user, or
+    /// one without the secret, is closed.
     pub fn receive(&self, deadline: Instant) -> Result<Option<(u64, OwnedFd)>> {
         loop {
             let connection = match net::accept_with(&self.socket, SocketFlags::CLOEXEC) {
@@ -84,7 +85,7 @@ impl Mailbox {
 pub fn send(descriptor: BorrowedFd<'_>, sender: u32, to: Address, deadline: Instant) -> Result<()> {
     let (socket, name) = (new_socket(SocketFlags::empty())?, socket_name(to)?);
     retry_on_intr(|| {
-        // A timeout of zero would mean none.
+        // To the kernel, a timeout of zero means waiting forever.
         let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1));
         set_socket_timeout(&socket, Timeout::Send, Some(left))?;
         net::connect(&socket, &name)
@@ -124,7 +125,7 @@ fn socket_name(address: Address) -> Result<SocketAddrUnix> {
         .map_err(failed("naming"))
 }
 
-/// Not through rustix, whose type cannot hold the pid 0 that a peer in another PID namespace has.
+/// Calls libc directly, because rustix's credentials type cannot hold the pid 0 that a peer in another PID namespace has.
 #[allow(unsafe_code)]
 fn is_same_user(socket: &OwnedFd) -> Result<bool> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };

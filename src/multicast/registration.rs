@@ -4,7 +4,7 @@ use super::layout::Layout;
 use crate::error::Result;
 use crate::registry::pointers::REGISTRY;
 
-/// Takes out only what it put in: the owner may have other buffers and pointers.
+/// Dropping it unregisters this buffer's pointers one by one, since the owner may have others that must stay.
 pub struct Registration {
     starts: Vec<usize>,
     layout: Layout,

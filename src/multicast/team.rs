@@ -5,10 +5,10 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Request;
 use super::diagnosis::import_failed;
 use super::mailbox::{self, Mailbox};
-use super::member::{FabricReason, Member, check_agreement};
+use super::rank_info::{FabricReason, RankInfo, check_agreement};
+use super::request::Request;
 use super::vote::Group;
 use crate::cuda::{Gpu, Handle, Sharing};
 use crate::error::{Kind, Result, ensure, error};
@@ -24,15 +24,15 @@ impl<'a> Team<'a> {
     /// Introduces the ranks to each other. `gpu` is this rank's, or the reason why it cannot take part.
     pub fn assemble(mut group: Group<'a>, request: &Request, gpu: Result<Gpu>) -> Result<Self> {
         let introduction = gpu.and_then(|gpu| {
-            let words = Member::describe(request, &gpu)?.to_words();
+            let words = RankInfo::describe(request, &gpu)?.to_words();
             Ok((gpu, words))
         });
         let (gpu, words) = group.gather(introduction)?;
-        let members: Vec<_> = words.into_iter().map(Member::from_words).collect();
-        check_agreement(&members)?;
+        let ranks: Vec<_> = words.into_iter().map(RankInfo::from_words).collect();
+        check_agreement(&ranks)?;
 
         let mut team = Self { group, gpu, sharing: Sharing::Descriptor, timeout: request.timeout };
-        if let Some(reason) = FabricReason::find(&members) {
+        if let Some(reason) = FabricReason::find(&ranks) {
             team.sharing = Sharing::Fabric;
             team.try_fabric().map_err(|error| match error.kind() {
                 Kind::Driver | Kind::Unavailable => error.about(reason),
@@ -43,7 +43,7 @@ impl<'a> Team<'a> {
     }
 
     /// The device attribute claims fabric support even with no IMEX channel, so only a trial can tell.
-    /// Each rank imports from the next, which finds any split into channels with one import a rank.
+    /// Each rank imports from the next. If the ranks are on different channels, one import in that ring fails.
     fn try_fabric(&mut self) -> Result<()> {
         let (gpu, sharing) = (&self.gpu, Sharing::Fabric);
         let (memory, exports) = self.group.gather(gpu.run(|| {

@@ -12,8 +12,8 @@ pub const MAX_RANKS: u32 = 1024;
 /// Sends the first argument to every rank, and fills the second with what all sent, in rank order.
 pub type AllGather<'a> = &'a dyn Fn(&[u8], &mut [u8]) -> Result<()>;
 
-/// Every ballot has one size, so ranks in different calls get an error and not a broken all-gather.
-/// The words are: the fields below, then the rank's contribution or its error message.
+/// What a rank sends in a vote. All ballots have the same size, so the all-gather works even if ranks are in
+/// different calls, and they get an error. The words are the fields below, then the rank's contribution or its error message.
 type Ballot = [u64; 64];
 const BLANK: Ballot = [0; 64];
 const MARK: usize = 0;
@@ -27,7 +27,7 @@ const BODY: usize = 6;
 /// Changes whenever the protocol does.
 const PROTOCOL: u64 = u64::from_le_bytes(*b"devreg02");
 
-/// A failure travels as its place in this list plus one. Any other kind arrives as the first.
+/// A ballot encodes an error's kind as its index in this list plus one. Other kinds are sent as `Internal`.
 const KINDS: [Kind; 6] = [
     Kind::Internal,
     Kind::InvalidArgument,
@@ -41,12 +41,12 @@ pub struct Group<'a> {
     all_gather: AllGather<'a>,
     pub rank: u32,
     pub size: u32,
-    /// Tells this call from any other, and advances with each vote.
+    /// Identifies the collective call, and goes up by one with each vote, so that ranks out of step are noticed.
     topic: u64,
 }
 
 impl<'a> Group<'a> {
-    /// The first vote checks `rank` and `size`, so that the other ranks hear of a mistake too.
+    /// `rank` and `size` are checked in the first vote and not here, so that every rank learns of a mistake.
     pub fn new(all_gather: AllGather<'a>, rank: u32, size: u32, topic: u64) -> Result<Self> {
         ensure!(size <= MAX_RANKS, InvalidArgument, "group_size is {size}, but the limit is {MAX_RANKS}");
         Ok(Self { all_gather, rank, size, topic })
@@ -70,7 +70,7 @@ impl<'a> Group<'a> {
     fn vote(&mut self, outcome: Result<&[u64], &Error>) -> Result<Vec<Ballot>> {
         let own = self.fill_in(outcome);
         self.topic = self.topic.wrapping_add(1);
-        // Room for the largest group, since the caller's `size` may be what is wrong.
+        // Make room for the largest group: if the caller's `size` is too small, the all-gather writes past it.
         let mut ballots = vec![BLANK; MAX_RANKS as usize];
         (self.all_gather)(cast_slice(&own), cast_slice_mut(&mut ballots))?;
         ballots.truncate(ballots.iter().rposition(|ballot| ballot[MARK] != 0).map_or(0, |last| last + 1));
@@ -102,6 +102,7 @@ impl<'a> Group<'a> {
     }
 }
 
+/// Fails if the ballots do not form one group in one call, or if any reports a failure.
 fn count(ballots: &[Ballot]) -> Result<()> {
     let total = ballots.len() as u64;
     for (place, ballot) in (0..).zip(ballots) {

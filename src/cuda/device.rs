@@ -2,20 +2,44 @@
 
 use std::ffi::{CStr, c_int};
 
+use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 
-use super::{Device, Driver};
-use crate::error::Result;
+use super::driver::Driver;
+use crate::error::{Result, ensure};
 
-pub struct Description {
+pub struct GpuInfo {
     pub name: Vec<u8>,
     pub compute_capability: (c_int, c_int),
     pub multicast: bool,
     pub fabric_handles: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device(pub(crate) CUdevice);
+
 impl Driver {
-    /// The newest CUDA that it supports. Works whether or not it can start.
+    pub fn device_count(&self) -> Result<u32> {
+        let mut count = 0;
+        // SAFETY: `count` is writable.
+        unsafe { self.cuDeviceGetCount(&mut count) }?;
+        Ok(count.max(0) as u32)
+    }
+
+    pub fn device(&self, ordinal: u32) -> Result<Device> {
+        let count = self.device_count()?;
+        ensure!(ordinal < count, InvalidArgument, "there is no GPU {ordinal}: the driver sees {count}");
+        let mut device = 0;
+        // SAFETY: `device` is writable.
+        unsafe { self.cuDeviceGet(&mut device, ordinal as c_int) }?;
+        Ok(Device(device))
+    }
+
+    pub(crate) fn devices(&self) -> Result<Vec<Device>> {
+        (0..self.device_count()?).map(|ordinal| self.device(ordinal)).collect()
+    }
+
+    /// The newest CUDA version that the driver supports. Needs no `cuInit`.
     pub fn version(&self) -> Result<(c_int, c_int)> {
         let mut version = 0;
         // SAFETY: `version` is writable.
@@ -23,7 +47,7 @@ impl Driver {
         Ok((version / 1000, version % 1000 / 10))
     }
 
-    fn device_attribute(&self, device: Device, attribute: CUdevice_attribute) -> Result<c_int> {
+    pub(super) fn device_attribute(&self, device: Device, attribute: CUdevice_attribute) -> Result<c_int> {
         let mut value = 0;
         // SAFETY: `value` is writable.
         unsafe { self.cuDeviceGetAttribute(&mut value, attribute, device.0) }.map(|()| value)
@@ -36,20 +60,20 @@ impl Driver {
         Ok((major * 10 + minor).cast_unsigned())
     }
 
-    /// The most that a block can have by opting in, static and dynamic together.
+    /// The most shared memory that a block can have by opting in, static and dynamic together.
     pub(crate) fn shared_memory_limit(&self, device: Device) -> Result<u32> {
         self.device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
             .map(c_int::cast_unsigned)
     }
 
-    pub fn describe(&self, device: Device) -> Result<Description> {
+    pub fn describe(&self, device: Device) -> Result<GpuInfo> {
         let attribute = |attribute| self.device_attribute(device, attribute);
-        // A driver refuses to be asked about a feature that is newer than itself.
+        // An older driver gives an error for an attribute that it does not know, which means no.
         let supports = |feature| attribute(feature).is_ok_and(|value| value != 0);
         let mut name = [0_u8; 256];
         // SAFETY: the driver writes at most that many bytes.
         unsafe { self.cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device.0) }?;
-        Ok(Description {
+        Ok(GpuInfo {
             name: CStr::from_bytes_until_nul(&name).map_or(&name[..], CStr::to_bytes).to_vec(),
             compute_capability: (
                 attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,

@@ -1,14 +1,14 @@
-//! What each rank tells the others about itself, and what follows from the answers.
+//! What each rank tells the others about itself, and the checks and choices that are made from that.
 
 use std::fmt::{self, Display};
 use std::os::unix::fs::MetadataExt;
 
-use super::Request;
+use super::request::Request;
 use crate::cuda::Gpu;
 use crate::error::{Result, ensure, error};
 
 #[derive(Clone, Copy)]
-pub struct Member {
+pub struct RankInfo {
     size: u64,
     allow_unicast_only: bool,
     use_fabric: bool,
@@ -18,7 +18,7 @@ pub struct Member {
     uuid: [u64; 2],
 }
 
-impl Member {
+impl RankInfo {
     pub fn describe(request: &Request, gpu: &Gpu) -> Result<Self> {
         let (host, network) = match request.host_id {
             0 if request.use_fabric => ([0, 0], 0),
@@ -65,27 +65,27 @@ fn network_namespace() -> u64 {
     std::fs::metadata("/proc/thread-self/ns/net").map_or(0, |namespace| namespace.ino())
 }
 
-pub fn check_agreement(members: &[Member]) -> Result<()> {
-    let first = members[0];
-    for (rank, member) in members.iter().enumerate() {
+pub fn check_agreement(ranks: &[RankInfo]) -> Result<()> {
+    let first = ranks[0];
+    for (rank, info) in ranks.iter().enumerate() {
         ensure!(
-            member.size == first.size,
+            info.size == first.size,
             InvalidArgument,
             "rank 0 asks for {} bytes, but rank {rank} for {}",
             first.size,
-            member.size
+            info.size
         );
         ensure!(
-            member.allow_unicast_only == first.allow_unicast_only,
+            info.allow_unicast_only == first.allow_unicast_only,
             InvalidArgument,
             "ranks 0 and {rank} disagree on allow_unicast_only"
         );
         ensure!(
-            member.use_fabric == first.use_fabric,
+            info.use_fabric == first.use_fabric,
             InvalidArgument,
             "ranks 0 and {rank} disagree on whether to use fabric handles"
         );
-        if let Some(twin) = members[..rank].iter().position(|other| other.uuid == member.uuid) {
+        if let Some(twin) = ranks[..rank].iter().position(|other| other.uuid == info.uuid) {
             return Err(error!(
                 InvalidArgument,
                 "ranks {twin} and {rank} are on the same GPU; each needs its own"
@@ -106,15 +106,15 @@ pub enum FabricReason {
 }
 
 impl FabricReason {
-    /// `None` if file descriptors will do.
-    pub fn find(members: &[Member]) -> Option<Self> {
-        if members[0].use_fabric {
+    /// `None` if the ranks can share memory by file descriptors.
+    pub fn find(ranks: &[RankInfo]) -> Option<Self> {
+        if ranks[0].use_fabric {
             return Some(Self::Requested);
         }
-        if let Some(rank) = members.iter().position(|member| member.host != members[0].host) {
+        if let Some(rank) = ranks.iter().position(|info| info.host != ranks[0].host) {
             return Some(Self::OtherHost(rank));
         }
-        let mut known = members.iter().map(|member| member.network).enumerate().filter(|&(_, id)| id != 0);
+        let mut known = ranks.iter().map(|info| info.network).enumerate().filter(|&(_, id)| id != 0);
         let (first, network) = known.next()?;
         known.find(|&(_, id)| id != network).map(|(other, _)| Self::SeparateNetworks(first, other))
     }

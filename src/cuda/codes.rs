@@ -1,0 +1,32 @@
+//! The driver's result codes that devreg treats specially.
+
+use std::ffi::c_int;
+
+use cudarc::driver::sys::CUresult::*;
+
+pub const OUT_OF_MEMORY: c_int = CUDA_ERROR_OUT_OF_MEMORY as c_int;
+pub const NOT_INITIALIZED: c_int = CUDA_ERROR_NOT_INITIALIZED as c_int;
+pub const DEINITIALIZED: c_int = CUDA_ERROR_DEINITIALIZED as c_int;
+pub const STUB_LIBRARY: c_int = CUDA_ERROR_STUB_LIBRARY as c_int;
+pub const NO_DEVICE: c_int = CUDA_ERROR_NO_DEVICE as c_int;
+/// Among much else, the code for a launch with too much shared memory.
+pub const INVALID_VALUE: c_int = CUDA_ERROR_INVALID_VALUE as c_int;
+/// The library has no kernel or global with that symbol.
+pub const NOT_FOUND: c_int = CUDA_ERROR_NOT_FOUND as c_int;
+/// The fabric manager is busy, so binding to a multicast object may succeed later.
+pub const SYSTEM_NOT_READY: c_int = CUDA_ERROR_SYSTEM_NOT_READY as c_int;
+/// Also the code for a GPU that the current one cannot reach.
+pub const INVALID_DEVICE: c_int = CUDA_ERROR_INVALID_DEVICE as c_int;
+pub const PEER_ACCESS_UNSUPPORTED: c_int = CUDA_ERROR_PEER_ACCESS_UNSUPPORTED as c_int;
+
+/// The codes that mean that the image is at fault, and not the state of the machine.
+pub const IMAGE_FAULTS: [c_int; 8] = [
+    CUDA_ERROR_INVALID_IMAGE as c_int,
+    CUDA_ERROR_NO_BINARY_FOR_GPU as c_int,
+    CUDA_ERROR_INVALID_PTX as c_int,
+    CUDA_ERROR_UNSUPPORTED_PTX_VERSION as c_int,
+    CUDA_ERROR_INVALID_SOURCE as c_int,
+    CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND as c_int,
+    CUDA_ERROR_SHARED_OBJECT_INIT_FAILED as c_int,
+    NOT_FOUND,
+];
