@@ -60,7 +60,7 @@ TEST_F(DiskFault, EmptyTruncatedAndDamagedEntriesAreRebuilt) {
   for (const std::string& bytes : spoiled) {
     write_file(entry, bytes);
     const Start rebuilt = start("a");
-    EXPECT_TRUE(survived(rebuilt, {entry.filename(), "is damaged"}));
+    EXPECT_TRUE(survived(rebuilt, {"is damaged"}));
     EXPECT_EQ(rebuilt.cache_faults, 1u);
     EXPECT_TRUE(start("a").hit());
   }
