@@ -57,8 +57,8 @@ typedef struct DevregAllocator DevregAllocator;
 
 // A kernel image (cubin, fatbin or PTX) and, once initialized, the library that the driver loaded from it.
 //
-// It starts with a pointer to itself. So a C++ class whose only member is a handle can view one in place,
-// which is how a lookup returns such a class without allocating.
+// Its first word is its own address. A pointer to a cubin is therefore also a pointer to a handle, which
+// lets a C++ lookup return a class that wraps one handle without allocating.
 typedef struct DevregCubin DevregCubin;
 
 // Cubins by key. A key is up to 1 MiB of bytes.
@@ -135,7 +135,7 @@ typedef struct DevregMulticastOptions {
   // What the multicast registry gives for the buffer's pointers. Default: the buffer's handle.
   // TensorRT-LLM takes whatever it finds for a `McastDeviceMemory`, so never give it a default buffer.
   void *owner;
-  // If all ranks have the same, they share memory by file descriptors; otherwise by fabric handles.
+  // If all ranks give the same value, they share memory by file descriptors; otherwise by fabric handles.
   // Default: the same for processes with one kernel and one network namespace.
   uint64_t host_id;
   uint64_t flags;
@@ -155,7 +155,7 @@ typedef struct DevregMulticastInfo {
   uint32_t rank;
   // For `multimem` instructions only. Null in a unicast-only buffer.
   void *multicast_ptr;
-  // The signal pads' multicast address, or null likewise.
+  // The signal pads' multicast address. Null in a unicast-only buffer.
   void *multicast_signal_pad;
   // Host arrays, with one pointer for each rank.
   void *const *unicast_ptrs;
@@ -172,7 +172,8 @@ typedef struct DevregMulticastInfo {
 typedef struct DevregCubinOptions {
   size_t struct_size;
   // The kernel that `CubinObj_launch` runs, or "" for none: its symbol, or its name in the source, such as
-  // "fill" or "ops::scale<float, 4>". Default: "kernel_mha".
+  // "fill" or "ops::scale<float, 4>". A name that the image does not show is an error.
+  // Default: "kernel_mha".
   const char *kernel_name;
   // A 32-bit global with the kernel's dynamic shared memory in bytes, or "" if it needs none.
   // Default: "smemSize".
@@ -553,10 +554,11 @@ DevregStatus CubinObj_deserialize(const void *buffer,
 // Makes a cubin that shares the image of `cubin` and, if that is initialized by now, its library.
 DevregStatus CubinObj_clone(const struct DevregCubin *cubin, struct DevregCubin **clone);
 
-// Gives up a handle. The last user of a library unloads it, so its launches must have finished.
+// Gives up a handle. Destroying the last copy of a cubin unloads its library, so its launches must
+// have finished.
 void CubinObj_destroy(struct DevregCubin *cubin);
 
-// Checks that the image is whole, gives it to the driver, and has every GPU allow its kernel's shared memory.
+// Checks that the image is whole, gives it to the driver, and opts in to its kernel's shared memory.
 // The code is loaded now into the current context, if there is one, and into any other by its first launch.
 // Does nothing the second time. Needs no current context, and leaves a stream capture intact.
 //
@@ -602,7 +604,9 @@ DevregStatus CubinObj_readGlobal(const struct DevregCubin *cubin,
 // The number of bytes that `CubinObj_serialize` writes. Takes no lock.
 size_t CubinObj_getSerializationSize(const struct DevregCubin *cubin);
 
-// Writes the image as a blob holds it. Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
+// Writes the image as a blob holds it, without the compiler's table of names.
+//
+// Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
 DevregStatus CubinObj_serialize(const struct DevregCubin *cubin, void *buffer, size_t buffer_size);
 
 // Launches the cubin's own kernel on `stream`, a `CUstream` of any GPU, or null for the current context's

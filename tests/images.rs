@@ -1,6 +1,8 @@
 //! Reading images and finding names in them. `cpp_tests/images` compares the reading with NVIDIA's tools.
 
-use devreg::image::{Image, Matching, Names, source_name};
+use devreg::image::{Image, Names, source_name};
+use devreg::kernel::{Cubin, Symbols};
+use devreg::registry::cubin::{Registry, RegistryOptions};
 
 fn sample(name: &str) -> Vec<u8> {
     std::fs::read(format!("cpp_tests/support/samples/{name}")).unwrap()
@@ -10,8 +12,8 @@ fn refusal(bytes: &[u8]) -> String {
     Image::parse(bytes).err().expect("the image was accepted").to_string()
 }
 
-fn finds(symbol: &str, name: &str, matching: Matching) -> bool {
-    Names::new("kernel", &[symbol.as_bytes()]).find(name.as_bytes(), matching).unwrap().is_some()
+fn finds(symbol: &str, name: &str) -> bool {
+    Names::new("kernel", &[symbol.as_bytes()]).find(name.as_bytes()).unwrap().is_some()
 }
 
 #[test]
@@ -23,7 +25,7 @@ fn a_name_is_found_however_its_source_spells_it() {
         ),
         ("_Z1fv", &["f", "f()", "f(void)"]),
         ("f", &["f", "::f"]),
-        ("_ZN3ops5scaleIfLi4EEEvPT_", &["ops::scale<float,4>", "ops :: scale < float , 0x4 >", "ops::scale"]),
+        ("_ZN3ops5scaleIfLi4EEEvPT_", &["ops::scale<float,4>", "ops :: scale < float , 0x4 >"]),
         ("_Z1kILj4ELb1ELin3ELh9EEvv", &["k<4, true, -3, 9>", "k<4u, 1, -3, (unsigned char)9>"]),
         (
             "_Z1kIjxmaEvv",
@@ -34,60 +36,66 @@ fn a_name_is_found_however_its_source_spells_it() {
         ),
         ("_Z1kIPK6__halfEvv", &["k<const half*>", "k<__half const *>"]),
         ("_Z1kI4TileIS0_IiLi1EELi2EEEvv", &["k<Tile<Tile<int,1>,2>>", "k<struct ::Tile<Tile<int, 1>, 2> >"]),
-        ("_Z1kIL4Mode1EEvv", &["k<(Mode)1>"]),
+        ("_Z1kIL4Mode1EEvv", &["k<(Mode)1>", "k<(enum ::Mode) 0x1>"]),
         ("_Z1kIJifEEvDpT_", &["k<int, float>"]),
         ("_Z1kIJEEvDpT_", &["k<>"]),
         ("_ZN36_GLOBAL__N__2821b07a_4_k_cu_smemSize4anonEPi", &["anon"]),
         ("__nv_static_25__2821b07a_4_k_cu_smemSize__Z2stPi", &["st"]),
         ("_ZN41_INTERNAL_00000000_10_reverse_cu_73b4ef083ops5countE", &["ops::count"]),
     ] {
-        names.iter().for_each(|name| assert!(finds(symbol, name, Matching::Exact), "{name} is {symbol}"));
+        names.iter().for_each(|name| assert!(finds(symbol, name), "{name} is {symbol}"));
     }
 }
 
 #[test]
-fn what_an_image_cannot_confirm_is_found_only_by_elimination() {
-    for (symbol, name) in [
-        ("_Z1kIL4Mode1EEvv", "k<Mode::Fast>"),
-        ("_Z1kIfLi16EEvv", "k<real, 4 * 4>"),
-        ("_Z1kIfLi16EEvv", "k<float, 1 << 4>"),
-        ("_Z1kIfLi16EEvv", "k<float>"),
-        ("_Z1kIfLi16EEvv", "k<>"),
-        ("_Z1kIyEvv", "k<uint64_t>"),
-        ("_ZN3ops2v21kI4TileIfLi2EEEEvv", "ops::k<Tile<float>>"),
+fn a_name_that_the_image_does_not_show_finds_nothing() {
+    for (symbol, names) in [
+        ("_Z4gemmI4ReluEvv", &["gemm<Gelu>", "gemm<act::Relu>", "gemm<>", "gemm", "gemm()"][..]),
+        ("_Z1kIL4Mode1EEvv", &["k<Mode::Fast>", "k<(Layout)1>", "k<1>", "k<true>"]),
+        (
+            "_Z1kIfLi16EEvv",
+            &["k<real, 16>", "k<float, 4 * 4>", "k<float, 1 << 4>", "k<float>", "k<float, (Mode)16>"],
+        ),
+        ("_Z1kIyEvv", &["k<uint64_t>", "k<unsigned long>"]),
+        ("_Z1kI4halfEvv", &["k<__half>"]),
+        ("_Z1kI4TileIfLi2EEEvv", &["k<Tile<float, 3>>", "k<Tile<float>>"]),
+        ("_Z4fillPi", &["fill<int>", "fill<>", "fill(real*)", "fill()"]),
+        ("_Z4fillIfEvPi", &["fill(int*)"]),
+        ("_ZN3ops2v24fillEv", &["fill", "ops::fill", "v2::fill"]),
+        ("_Z5tableI4ReluE", &["table", "table<Gelu>"]),
+        (
+            "_ZN3ops5scaleIfLi4EEEvPT_",
+            &[
+                "ops::scale<float, 8>",
+                "ops::scale<double, 4>",
+                "ops::scale<half, 4>",
+                "ops::scale<float, 4, 1>",
+                "ops::scale<float, 4>(int*)",
+                "ops::scale<float, 4",
+                "other::scale<float, 4>",
+                "ops::scal",
+                "ops",
+                "",
+            ],
+        ),
     ] {
-        assert!(
-            !finds(symbol, name, Matching::Exact) && finds(symbol, name, Matching::ByElimination),
-            "{name}"
-        );
+        names.iter().for_each(|name| assert!(!finds(symbol, name), "{name} is not {symbol}"));
     }
 }
 
 #[test]
-fn another_kernel_is_never_taken_for_the_one_named() {
-    let scale = "_ZN3ops5scaleIfLi4EEEvPT_";
-    for name in [
-        "ops::scale<float, 8>",
-        "ops::scale<double, 4>",
-        "ops::scale<half, 4>",
-        "ops::scale<int64_t, 4>",
-        "ops::scale<real, 5>",
-        "ops::scale<float, 4, 1>",
-        "ops::scale<float, 4>(int*)",
-        "ops::scale<float, 4",
-        "other::scale<float, 4>",
-        "ops::scal",
-        "ops",
-        "",
-    ] {
-        assert!(!finds(scale, name, Matching::ByElimination), "{name}");
-    }
-    assert!(!finds("_Z1kI4TileIfLi2EEEvv", "k<Tile<float, 3>>", Matching::ByElimination));
-    assert!(!finds("_Z4fillPi", "fill<int>", Matching::ByElimination));
+fn an_overload_needs_its_parameters() {
     let overloads = Names::new("kernel", &[b"_Z4fillPf", b"_Z4fillPi"]);
-    assert_eq!(overloads.find(b"fill(int*)", Matching::Exact).unwrap(), Some(&b"_Z4fillPi"[..]));
-    let error = overloads.find(b"fill", Matching::ByElimination).unwrap_err();
+    assert_eq!(overloads.find(b"fill(int*)").unwrap(), Some(&b"_Z4fillPi"[..]));
+    let error = overloads.find(b"fill").unwrap_err();
     assert!(error.message().ends_with(r#""fill(float*)", "fill(int*)""#), "{error}");
+}
+
+#[test]
+fn a_class_called_half_is_not_cudas_half() {
+    let names = Names::new("kernel", &[b"_Z1kI6__halfEvv", b"_Z1kI4halfEvv"]);
+    assert_eq!(names.find(b"k<half>").unwrap(), Some(&b"_Z1kI4halfEvv"[..]));
+    assert_eq!(names.find(b"k<__half>").unwrap(), Some(&b"_Z1kI6__halfEvv"[..]));
 }
 
 /// cuRAND has such a pair.
@@ -96,9 +104,21 @@ fn a_function_and_a_template_with_its_name_and_parameters_are_each_found_as_they
     let symbols: [&[u8]; 2] = [b"_Z4fillIfEvPi", b"_Z4fillPi"];
     let names = Names::new("kernel", &symbols);
     for symbol in symbols {
-        assert_eq!(names.find(&source_name(symbol), Matching::Exact).unwrap(), Some(symbol));
+        assert_eq!(names.find(&source_name(symbol)).unwrap(), Some(symbol));
     }
-    assert!(names.find(b"fill", Matching::Exact).is_err());
+    assert_eq!(names.find(b"fill").unwrap(), Some(symbols[1]));
+}
+
+#[test]
+fn the_compilers_names_survive_every_kind_of_copy() {
+    let lowered = vec![(c"k<Mode::Fast>".into(), c"_Z1kIL4Mode1EEvv".into())];
+    let cubin = Cubin::with_lowered_names(b"image", lowered.clone(), None).unwrap();
+    let first = Registry::new(RegistryOptions::default());
+    first.insert(b"key", &cubin.duplicate()).unwrap();
+    let symbols = Some(Symbols::new(Some(c"other"), None, None).into());
+    let merged = Registry::new(RegistryOptions { symbols, ..RegistryOptions::default() });
+    merged.merge(&first.try_clone().unwrap(), false).unwrap();
+    assert_eq!(merged.get(b"key").unwrap().lowered_names(), lowered);
 }
 
 fn nested_instance(depth: usize) -> String {
@@ -108,17 +128,17 @@ fn nested_instance(depth: usize) -> String {
 #[test]
 fn an_instance_as_deep_as_cutlass_makes_them_is_found_by_its_whole_name() {
     let name = format!("cutlass::Kernel<{}int{}>", "cute::Wrap<".repeat(24), ">".repeat(24));
-    assert!(finds(&nested_instance(24), &name, Matching::Exact));
-    assert!(!finds(&nested_instance(23), &name, Matching::Exact));
+    assert!(finds(&nested_instance(24), &name));
+    assert!(!finds(&nested_instance(23), &name));
 }
 
 #[test]
-fn an_instance_too_deep_to_demangle_is_found_by_its_template_on_a_small_stack() {
+fn an_instance_too_deep_to_demangle_is_found_only_by_its_symbol_on_a_small_stack() {
     let search = || {
         for symbol in [nested_instance(2000), format!("_ZN7cutlass6KernelI{}iEEvv", "P".repeat(2000))] {
-            assert!(finds(&symbol, "cutlass::Kernel<Gemm>", Matching::ByElimination));
-            assert!(!finds(&symbol, "cutlass::Kernel<Gemm>", Matching::Exact));
-            assert!(!finds(&symbol, &"<".repeat(5000), Matching::ByElimination));
+            assert!(finds(&symbol, &symbol));
+            assert!(!finds(&symbol, "cutlass::Kernel<Gemm>"));
+            assert!(!finds(&symbol, &"<".repeat(5000)));
             assert_eq!(source_name(symbol.as_bytes()), symbol.as_bytes());
         }
     };
@@ -129,16 +149,12 @@ fn an_instance_too_deep_to_demangle_is_found_by_its_template_on_a_small_stack() 
 fn ptx_reads_the_same_however_an_editor_saved_it() {
     let plain = String::from_utf8(sample("small_compute70.ptx")).unwrap();
     let crlf = plain.replace('\n', "\r\n");
-    let wide = |mark: &str, unit: fn(u16) -> [u8; 2]| {
-        format!("{mark}{crlf}").encode_utf16().flat_map(unit).collect()
-    };
+    let wide = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{crlf}").encode_utf16().flat_map(unit).collect();
     for mut saved in [
         format!("\u{feff}{crlf}").into_bytes(),
         plain.replace('\n', "\r").into_bytes(),
-        wide("\u{feff}", u16::to_le_bytes),
-        wide("\u{feff}", u16::to_be_bytes),
-        wide("", u16::to_le_bytes),
-        wide("", u16::to_be_bytes),
+        wide(u16::to_le_bytes),
+        wide(u16::to_be_bytes),
     ] {
         assert!(Image::is_known_kind(&saved) && refusal(&saved[..saved.len() / 2]).contains("truncated"));
         saved.push(0);
@@ -147,6 +163,7 @@ fn ptx_reads_the_same_however_an_editor_saved_it() {
             Some(format!("{plain}\0").as_bytes())
         );
     }
+    assert!(refusal(&wide(u16::to_le_bytes)[2..]).contains("byte order mark"));
     assert_eq!(Image::parse(crlf.as_bytes()).unwrap().global(b"smemSize"), Some(4096));
 }
 

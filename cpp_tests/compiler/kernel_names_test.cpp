@@ -4,7 +4,7 @@
 
 using KernelNames = compiler::Test;
 
-TEST_F(KernelNames, HoldAfterACompileACacheHitAndABlob) {
+TEST_F(KernelNames, HoldAfterACompileACacheHitAndACopy) {
   devreg::Source source(R"(
       enum class Mode { kSlow, kFast };
       using real = double;
@@ -36,8 +36,9 @@ TEST_F(KernelNames, HoldAfterACompileACacheHitAndABlob) {
       cold.insert_source("key", source, true);
       warm.insert_source("key", source, true);
       EXPECT_EQ(warm.stats().cache_hits, 1u);
-      auto stored = devreg::CubinRegistry::deserialize(warm.serialize().str(), &options);
-      for (const devreg::CubinRegistry* registry : {&cold, &warm, &stored}) {
+      devreg::CubinRegistry merged(&options);
+      merged.merge(warm, false);
+      for (const devreg::CubinRegistry* registry : {&cold, &warm, &merged}) {
         const devreg::Cubin& cubin = *registry->find("key");
         cubin.initialize();
         EXPECT_EQ(launched(cubin.kernel(name)), symbol);
@@ -48,22 +49,31 @@ TEST_F(KernelNames, HoldAfterACompileACacheHitAndABlob) {
   });
 }
 
-TEST_F(KernelNames, AnotherInstanceIsRefusedOrElseNamedInAWarning) {
-  devreg::Source source(
-      "struct Relu {}; template <class T> __global__ void apply(int* p) { *p = sizeof(T); }", "sm_90");
-  source.kernel_names = {"apply<Relu>"};
+TEST_F(KernelNames, AnImageAloneAnswersOnlyToTheNamesThatItShows) {
+  devreg::Source source(R"(
+      struct Relu {};
+      using Activation = Relu;
+      template <class T> __device__ int calls;
+      template <class T> __global__ void apply(int* p) { *p = calls<T>++; })",
+                        "sm_90");
+  source.kernel_names = {"apply<Activation>"};
   cache::in_new_process([&] {
     const OnDevice gpu(0);
     const std::string image = compile(source).image;
-    const auto initialize = [&](const char* name) {
+    const auto load = [&](const char* name) {
       const DevregCubinOptions names{sizeof names, name, nullptr, nullptr};
-      support::Warnings warnings;
-      devreg::Cubin(image, &names).initialize();
-      return warnings.lines().empty() ? "" : warnings.lines().front();
+      devreg::Cubin cubin(image, &names);
+      cubin.initialize();
+      return cubin;
     };
-    EXPECT_EQ(initialize("apply<Relu>"), "");
-    EXPECT_TRUE(support::mentions(initialize("apply<Gelu>"), {"apply<Relu>", "apply<Gelu>"}));
-    for (const char* name : {"apply<float>", "apply<float4>", "apply<uint2>"})
-      EXPECT_THROW(initialize(name), devreg::Error) << name;
+    const devreg::Cubin cubin = load("apply<Relu>");
+    for (const char* name : {"apply<Gelu>", "apply<Activation>", "apply<float>", "apply<>", "apply"}) {
+      SCOPED_TRACE(name);
+      EXPECT_TRUE(support::throws([&] { load(name); }, DEVREG_DRIVER_ERROR, {name, "apply<Relu>(int*)"}));
+      EXPECT_TRUE(support::throws([&] { cubin.kernel(name); }, DEVREG_NOT_FOUND, {"apply<Relu>(int*)"}));
+    }
+    EXPECT_EQ(cubin.read_global<int>("calls<Relu>"), 0);
+    for (const char* name : {"calls<Gelu>", "calls"})
+      EXPECT_TRUE(support::throws([&] { cubin.global(name); }, DEVREG_NOT_FOUND, {"calls<Relu>"})) << name;
   });
 }

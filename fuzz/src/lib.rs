@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use devreg::cache::entry::CacheEntry;
 use devreg::error::{Error, Kind};
-use devreg::image::{Image, Matching, Names, source_name};
+use devreg::image::{Image, Names, source_name};
 use devreg::registry::cubin::{Registry, RegistryOptions, blob};
 
 fn refused(error: &Error) {
@@ -70,7 +70,7 @@ pub fn image(bytes: &[u8]) {
     let kernels = image.kernels().unwrap_or_default();
     let names = Names::new("kernel", &kernels);
     for &kernel in kernels.iter().take(8) {
-        assert_eq!(names.find(kernel, Matching::Exact).unwrap(), Some(kernel));
+        assert_eq!(names.find(kernel).unwrap(), Some(kernel));
     }
 }
 
@@ -79,11 +79,15 @@ pub fn name(bytes: &[u8]) {
     let mut lines = bytes.splitn(2, |&byte| byte == b'\n');
     let symbol = lines.next().unwrap();
     let names = Names::new("kernel", &[symbol]);
-    for name in [lines.next().unwrap_or_default(), &source_name(symbol)] {
-        let exact = names.find(name, Matching::Exact);
-        if exact.is_ok_and(|found| found.is_some()) {
-            assert_eq!(names.find(name, Matching::ByElimination).unwrap(), Some(symbol));
-        }
+    let shown = source_name(symbol);
+    if !shown.is_empty() && str::from_utf8(&shown).is_ok() {
+        assert!(
+            !matches!(names.find(&shown), Ok(None)),
+            "a symbol is not found by the name that is shown for it"
+        );
+    }
+    for name in [lines.next().unwrap_or_default(), &shown] {
+        let _found_or_too_long = names.find(name);
         assert!(!names.alternatives(name).contains(char::is_control));
     }
 }

@@ -37,8 +37,8 @@ impl Driver {
         self.current_device()
     }
 
-    /// Runs `enqueue` on a new stream of the current context, and waits for that stream. The default stream would
-    /// wait for the host's work, and spoil any capture.
+    /// Runs `enqueue` on a new stream of the current context, and waits for that stream. The default stream
+    /// would wait for the host's work, and spoil any capture.
     pub(super) fn on_own_stream(&self, enqueue: impl FnOnce(CUstream) -> Result<()>) -> Result<()> {
         let mut stream = ptr::null_mut();
         // SAFETY: `stream` is writable, and is destroyed after its last use.

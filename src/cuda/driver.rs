@@ -100,7 +100,8 @@ type GetErrorName = unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int;
 
 pub struct Driver {
     calls: Calls,
-    /// Kept apart from `calls`: cudarc's signature takes a Rust enum, which cannot hold a newer driver's codes.
+    /// Kept apart from `calls`: cudarc's signature takes a Rust enum, which cannot hold a newer driver's
+    /// codes.
     get_error_name: Option<GetErrorName>,
     pub path: Vec<u8>,
     process: Process,

@@ -39,7 +39,8 @@ pub struct Launch {
 
 impl Launch {
     /// # Safety
-    /// While the result lives, the pointers are valid for `cuLaunchKernelEx` of the kernel that it is used with.
+    /// While the result lives, the pointers are valid for `cuLaunchKernelEx` of the kernel that it is used
+    /// with.
     pub unsafe fn new(
         grid: [u32; 3],
         block: [u32; 3],

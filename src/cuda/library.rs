@@ -52,7 +52,8 @@ unsafe impl Send for Library {}
 unsafe impl Sync for Library {}
 
 impl Library {
-    /// Opens the driver. [`Self::load`] is a separate step, so that the caller can read the JIT log if it fails.
+    /// Opens the driver. [`Self::load`] is a separate step, so that the caller can read the JIT log if it
+    /// fails.
     pub fn prepare(image: &Image<'_>) -> Result<Self> {
         let is_compiled =
             image.members().iter().all(|member| member.arch.is_some_and(|arch| arch.kind == ArchKind::Cubin));
@@ -67,8 +68,8 @@ impl Library {
             (log.options.as_ptr().cast_mut(), log.values.as_ptr().cast_mut().cast(), log.options.len() as u32)
         });
         let (driver, mut handle, bytes) = (self.driver, null_mut(), text.as_ptr().cast());
-        // SAFETY: the image's structure lies within its bytes, which the driver copies. In the log, the driver
-        // writes only the atomic fields.
+        // SAFETY: the image's structure lies within its bytes, which the driver copies. In the log, the
+        // driver writes only the atomic fields.
         unsafe {
             driver.cuLibraryLoadData(&mut handle, bytes, options, values, count, null_mut(), null_mut(), 0)
         }?;

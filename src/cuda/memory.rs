@@ -9,7 +9,8 @@ use crate::error::Result;
 /// report a failure.
 pub struct DeviceMemory {
     driver: &'static Driver,
-    /// Held until the memory is freed, because the last release of a primary context destroys its allocations.
+    /// Held until the memory is freed, because the last release of a primary context destroys its
+    /// allocations.
     context: std::mem::ManuallyDrop<PrimaryContext>,
     address: u64,
 }

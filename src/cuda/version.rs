@@ -1,4 +1,5 @@
-//! Asks the driver's file for its version. That needs no `cuInit`, so a child forked later can still use CUDA.
+//! Asks the driver's file for its version. That needs no `cuInit`, so a child forked later can still use
+//! CUDA.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, Ordering};

@@ -14,8 +14,8 @@ use crate::registry::cubin::blob;
 
 /// A kernel image (cubin, fatbin or PTX) and, once initialized, the library that the driver loaded from it.
 ///
-/// It starts with a pointer to itself. So a C++ class whose only member is a handle can view one in place,
-/// which is how a lookup returns such a class without allocating.
+/// Its first word is its own address. A pointer to a cubin is therefore also a pointer to a handle, which
+/// lets a C++ lookup return a class that wraps one handle without allocating.
 pub struct DevregCubin;
 
 impl Opaque for DevregCubin {
@@ -29,7 +29,8 @@ impl Counted for DevregCubin {}
 pub struct DevregCubinOptions {
     pub struct_size: usize,
     /// The kernel that `CubinObj_launch` runs, or "" for none: its symbol, or its name in the source, such as
-    /// "fill" or "ops::scale<float, 4>". Default: "kernel_mha".
+    /// "fill" or "ops::scale<float, 4>". A name that the image does not show is an error.
+    /// Default: "kernel_mha".
     pub kernel_name: *const c_char,
     /// A 32-bit global with the kernel's dynamic shared memory in bytes, or "" if it needs none.
     /// Default: "smemSize".
@@ -110,7 +111,8 @@ pub unsafe extern "C" fn CubinObj_clone(
     })
 }
 
-/// Gives up a handle. The last user of a library unloads it, so its launches must have finished.
+/// Gives up a handle. Destroying the last copy of a cubin unloads its library, so its launches must
+/// have finished.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObj_destroy(cubin: *mut DevregCubin) {
     guard_void(|| {
@@ -120,7 +122,7 @@ pub unsafe extern "C" fn CubinObj_destroy(cubin: *mut DevregCubin) {
     });
 }
 
-/// Checks that the image is whole, gives it to the driver, and has every GPU allow its kernel's shared memory.
+/// Checks that the image is whole, gives it to the driver, and opts in to its kernel's shared memory.
 /// The code is loaded now into the current context, if there is one, and into any other by its first launch.
 /// Does nothing the second time. Needs no current context, and leaves a stream capture intact.
 ///
@@ -231,7 +233,9 @@ pub unsafe extern "C" fn CubinObj_getSerializationSize(cubin: *const DevregCubin
     answer(0, || Ok(blob::object_size(unsafe { required(cubin, "cubin") }?.image())))
 }
 
-/// Writes the image as a blob holds it. Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
+/// Writes the image as a blob holds it, without the compiler's table of names.
+///
+/// Fails with `DEVREG_INVALID_ARGUMENT` if the buffer is too small.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObj_serialize(
     cubin: *const DevregCubin,

@@ -75,7 +75,7 @@ pub struct DevregMulticastOptions {
     /// What the multicast registry gives for the buffer's pointers. Default: the buffer's handle.
     /// TensorRT-LLM takes whatever it finds for a `McastDeviceMemory`, so never give it a default buffer.
     pub owner: *mut c_void,
-    /// If all ranks have the same, they share memory by file descriptors; otherwise by fabric handles.
+    /// If all ranks give the same value, they share memory by file descriptors; otherwise by fabric handles.
     /// Default: the same for processes with one kernel and one network namespace.
     pub host_id: u64,
     pub flags: u64,
@@ -189,7 +189,7 @@ pub struct DevregMulticastInfo {
     pub rank: u32,
     /// For `multimem` instructions only. Null in a unicast-only buffer.
     pub multicast_ptr: *mut c_void,
-    /// The signal pads' multicast address, or null likewise.
+    /// The signal pads' multicast address. Null in a unicast-only buffer.
     pub multicast_signal_pad: *mut c_void,
     /// Host arrays, with one pointer for each rank.
     pub unicast_ptrs: *const *mut c_void,

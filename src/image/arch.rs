@@ -21,7 +21,8 @@ pub struct Arch {
 }
 
 impl Arch {
-    /// NVIDIA's rules of compatibility. They choose whose globals to read; the driver decides what loads.
+    /// Whether a GPU of compute capability `sm` can run this code, by NVIDIA's rules of compatibility. devreg
+    /// uses it only to pick the member whose globals it reads; the driver decides which member loads.
     pub fn suits(self, sm: u32) -> bool {
         match (self.kind, self.suffix) {
             (_, Some('a')) => sm == self.number,

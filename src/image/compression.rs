@@ -17,7 +17,7 @@ pub(super) enum Compression {
     Zstd,
 }
 
-/// Holds one fatbin to the limit.
+/// Counts what one fatbin has unpacked to, and refuses to pass [`MAX_UNPACKED_SIZE`].
 #[derive(Default)]
 pub(super) struct Unpacker {
     total: u64,
@@ -46,7 +46,7 @@ impl Unpacker {
 }
 
 fn lz4(packed: &[u8], size: usize) -> Result<Option<Vec<u8>>> {
-    // The output is filled beforehand, so a false size must not decide how much memory is touched.
+    // The buffer is zeroed before unpacking, so refuse an impossible size before it touches that much memory.
     if size / LZ4_BEST_RATIO > packed.len() {
         return Ok(None);
     }
@@ -57,9 +57,9 @@ fn lz4(packed: &[u8], size: usize) -> Result<Option<Vec<u8>>> {
 }
 
 fn zstd(packed: &[u8], size: usize) -> Result<Option<Vec<u8>>> {
-    // The decoder takes several KiB, and the host's thread may have a small stack.
+    // Box the decoder: it takes several KiB, and the host's thread may have a small stack.
     let Ok(mut stream) = StreamingDecoder::new(packed).map(Box::new) else { return Ok(None) };
-    // One more byte than is due shows whether the data runs on.
+    // Read one extra byte, to notice data that is longer than it claims.
     let mut bytes = buffer(size + 1)?;
     let is_read = stream.by_ref().take(size as u64 + 1).read_to_end(&mut bytes).is_ok();
     let checksum = stream.decoder.get_checksum_from_data();

@@ -1,6 +1,7 @@
 //! Cubins: 64-bit little-endian ELF files for the CUDA machine.
 
 use std::collections::BTreeMap;
+use std::fmt::Arguments;
 
 use object::elf::{
     EM_CUDA, ET_EXEC, FileHeader64, SHF_ALLOC, SHN_UNDEF, SHT_LOPROC, SHT_NOBITS, SHT_REL, SHT_RELA,
@@ -9,7 +10,9 @@ use object::elf::{
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as Le, SectionIndex};
 
-use super::{Arch, ArchKind, Global, span};
+use super::arch::{Arch, ArchKind};
+use super::global::Global;
+use super::span::span;
 use crate::error::{Error, Quoted, Result, ensure, error};
 
 type Header = FileHeader64<Le>;
@@ -25,6 +28,8 @@ const SECTION_RESERVED_SHARED: u32 = SHT_LOPROC + 0x15;
 const SECTION_COMPATIBILITY: u32 = SHT_LOPROC + 0x86;
 const ATTRIBUTE_HAS_DATA: u8 = 4;
 const ATTRIBUTE_ARCH_SPECIFIC: u8 = 9;
+/// The first architecture with an `a` variant. Older cubins use the same flag for something else.
+const FIRST_ARCH_WITH_SUFFIX: u32 = 90;
 
 /// Names can overlap, so without a limit a small cubin could hold a huge list of them. This is how many
 /// times its own size they may add up to.
@@ -47,7 +52,7 @@ pub(super) fn is_for_another_machine(bytes: &[u8]) -> bool {
     Header::parse(bytes).is_ok_and(|header| header.e_machine(Le) != EM_CUDA)
 }
 
-/// Memory that starts as zeros, or as nothing, has a size but no bytes in the file.
+/// A section of zeroed or uninitialized memory has a size but no bytes in the file.
 fn has_bytes(section: &Section) -> bool {
     !matches!(
         section.sh_type(Le),
@@ -65,9 +70,14 @@ fn name_at(table: &[u8], offset: u32) -> &[u8] {
 }
 
 impl<'a> Elf<'a> {
-    /// Fails unless every table, segment, section and name lies within `bytes`.
-    pub fn check(bytes: &'a [u8]) -> Result<Self> {
-        span(bytes, 0, size_of::<Header>() as u64, "the header")?;
+    /// Fails unless every table, segment, section and name lies within `bytes`. Also gives the offset at
+    /// which the last of them ends.
+    pub fn check(bytes: &'a [u8]) -> Result<(Self, usize)> {
+        let mut end = 0;
+        let mut cover = |offset: u64, size: u64, what: Arguments<'_>| {
+            span(bytes, offset, size, what).map(|part| end = end.max(offset as usize + part.len()))
+        };
+        cover(0, size_of::<Header>() as u64, format_args!("the header"))?;
         let header = Header::parse(bytes).map_err(malformed)?;
         ensure!(header.is_little_endian(), BadData, "this ELF file is big-endian, so it is not for a GPU");
         let machine = header.e_machine(Le);
@@ -77,25 +87,25 @@ impl<'a> Elf<'a> {
             "this ELF file is for machine {machine}, not for a GPU ({EM_CUDA})"
         );
 
-        let table_size = |count: u16, size: u16| u64::from(count) * u64::from(size);
-        let size = table_size(header.e_shnum(Le), header.e_shentsize(Le));
-        span(bytes, header.e_shoff(Le), size, "the section table")?;
-        let size = table_size(header.e_phnum(Le), header.e_phentsize(Le));
-        span(bytes, header.e_phoff(Le), size, "the program table")?;
+        let table_size = |count: usize, size: u16| count as u64 * u64::from(size);
+        let size = table_size(header.shnum(Le, bytes).map_err(malformed)?, header.e_shentsize(Le));
+        cover(header.e_shoff(Le), size, format_args!("the section table"))?;
+        let size = table_size(header.e_phnum(Le).into(), header.e_phentsize(Le));
+        cover(header.e_phoff(Le), size, format_args!("the program table"))?;
         for (index, segment) in header.program_headers(Le, bytes).map_err(malformed)?.iter().enumerate() {
-            span(bytes, segment.p_offset(Le), segment.p_filesz(Le), format_args!("segment {index}"))?;
+            cover(segment.p_offset(Le), segment.p_filesz(Le), format_args!("segment {index}"))?;
         }
         let sections = header.sections(Le, bytes).map_err(malformed)?;
-        // The first section is no real one: in a huge file its fields hold the counts.
+        // Skip section 0, a placeholder. In a file with very many sections, its size field holds their count.
         for (index, section) in sections.enumerate().skip(1).filter(|(_, section)| has_bytes(section)) {
-            span(bytes, section.sh_offset(Le), section.sh_size(Le), format_args!("section {index}"))?;
+            cover(section.sh_offset(Le), section.sh_size(Le), format_args!("section {index}"))?;
         }
 
         let elf = Self::open(bytes)?;
         ensure!(!elf.symbols.is_empty(), BadData, "it has no symbols, and so no kernel");
         elf.check_names("section", elf.section_names, sections.iter().map(|section| section.sh_name(Le)))?;
         elf.check_names("symbol", elf.symbol_names, elf.symbols.iter().map(|symbol| symbol.st_name(Le)))?;
-        Ok(elf)
+        Ok((elf, end))
     }
 
     /// Finds the tables. The other methods rely on [`Self::check`] having passed for these bytes.
@@ -110,7 +120,8 @@ impl<'a> Elf<'a> {
         Ok(Self { bytes, header, sections, section_names, symbols: table.symbols(), symbol_names })
     }
 
-    /// Every name starts inside a table that ends with a NUL, and so ends inside it too.
+    /// Checks that every name starts inside `table`. The table must end with a NUL, so the names end inside
+    /// it too.
     fn check_names(&self, kind: &str, table: &[u8], offsets: impl Iterator<Item = u32>) -> Result<()> {
         let mut total = 0;
         for offset in offsets {
@@ -137,7 +148,11 @@ impl<'a> Elf<'a> {
             8 => (flags >> 8 & 0xff, flags & 0x8 != 0 || self.attribute(ATTRIBUTE_ARCH_SPECIFIC) == Some(1)),
             _ => return None,
         };
-        Some(Arch { kind: ArchKind::Cubin, number, suffix: specific.then_some('a') })
+        Some(Arch {
+            kind: ArchKind::Cubin,
+            number,
+            suffix: (specific && number >= FIRST_ARCH_WITH_SUFFIX).then_some('a'),
+        })
     }
 
     fn attribute(&self, wanted: u8) -> Option<u8> {
@@ -198,7 +213,8 @@ impl<'a> Elf<'a> {
         })
     }
 
-    /// Fills `value`, which has the global's size, unless loading puts an address there.
+    /// Fills `value`, which has the global's size. Returns false if the driver puts an address there when it
+    /// loads.
     pub fn read_global(&self, name: &[u8], value: &mut [u8]) -> Result<bool> {
         let mut named = self.symbols.iter().filter(|symbol| self.name_of(symbol) == name);
         let Some((symbol, section)) =

@@ -3,8 +3,10 @@
 
 use std::borrow::Cow;
 
+use super::arch::{Arch, ArchKind};
 use super::compression::{Compression, Unpacker};
-use super::{Arch, ArchKind, Member, span};
+use super::member::Member;
+use super::span::span;
 use crate::error::{Result, buffer, ensure};
 
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
@@ -12,7 +14,7 @@ pub(super) const WRAPPER_MAGIC: [u8; 4] = 0x4662_43B1_u32.to_le_bytes();
 
 const HEADER_SIZE: u64 = 16;
 const SHORT_MEMBER_HEADER: u64 = 48;
-/// With the fields that compression needs.
+/// A member's header that also has the packed and unpacked sizes.
 const FULL_MEMBER_HEADER: u64 = 64;
 /// NVIDIA's own libraries have a few dozen in a fatbin.
 const MAX_MEMBERS: usize = 4096;
@@ -68,7 +70,8 @@ impl MemberHeader<'_> {
         Arch { kind, number: field(self.0, 28, 4) as u32, suffix }
     }
 
-    /// Within a group no field gives it. The header ends with a name and options, each with its NUL.
+    /// The header's own size, which no field gives within a group. The header ends with a name and options,
+    /// each with its NUL.
     fn size_in_group(&self) -> Result<u64> {
         let end_of = |text: &[u8]| field(text, 0, 4) + field(text, 4, 4) + 1;
         let options_end = match field(self.0, 20, 4) {
@@ -79,8 +82,9 @@ impl MemberHeader<'_> {
     }
 }
 
-/// With `gpus`, a compressed member that suits none of them stays packed and unread.
-pub(super) fn members<'a>(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<Vec<Member<'a>>> {
+/// The members, and the offset at which the fatbin ends. If `gpus` lists compute capabilities, a compressed
+/// member that suits none of them stays packed and unread.
+pub(super) fn members<'a>(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<(Vec<Member<'a>>, usize)> {
     let header = span(bytes, 0, HEADER_SIZE, "the header")?;
     let (version, header_size) = (field(header, 4, 2), field(header, 6, 2));
     ensure!(
@@ -108,7 +112,7 @@ pub(super) fn members<'a>(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<Vec<M
         offset += header_size + payload.len() as u64;
     }
     ensure!(!reader.members.is_empty(), BadData, "it holds no code");
-    Ok(reader.members)
+    Ok((reader.members, whole.len()))
 }
 
 #[derive(Default)]
@@ -166,7 +170,7 @@ impl<'a> Reader<'a> {
     fn add(&mut self, header: &MemberHeader<'_>, contents: Option<Cow<'a, [u8]>>) -> Result<()> {
         ensure!(self.members.len() < MAX_MEMBERS, BadData, "it is past the limit of {MAX_MEMBERS} members");
         let mut member = match (header.kind(), contents) {
-            (KIND_CUBIN, Some(bytes)) => Member::cubin(bytes)?,
+            (KIND_CUBIN, Some(bytes)) => Member::cubin(bytes)?.0,
             (KIND_PTX, Some(text)) => Member::ptx(text)?,
             _ => Member::OPAQUE,
         };

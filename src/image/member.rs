@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::arch::{Arch, ArchKind};
 use super::elf::Elf;
-use super::{Arch, ArchKind, ptx};
+use super::global::Global;
+use super::ptx;
 use crate::error::{Quoted, Result, ensure};
 
 pub struct Member<'a> {
-    /// `None` if the code does not say, in a way that devreg knows.
+    /// `None` if the code states no architecture, or states it in a layout that devreg does not know.
     pub arch: Option<Arch>,
     pub(super) code: Code<'a>,
 }
@@ -20,13 +22,6 @@ pub(super) enum Code<'a> {
     Opaque,
 }
 
-/// A `__device__`, `__constant__` or `__managed__` variable.
-pub struct Global<'a> {
-    pub symbol: &'a [u8],
-    /// `None` for a declaration that devreg does not understand.
-    pub size: Option<u64>,
-}
-
 fn reopen(cubin: &[u8]) -> Elf<'_> {
     Elf::open(cubin).expect("the cubin was checked when its member was made")
 }
@@ -34,8 +29,10 @@ fn reopen(cubin: &[u8]) -> Elf<'_> {
 impl<'a> Member<'a> {
     pub(super) const OPAQUE: Self = Self { arch: None, code: Code::Opaque };
 
-    pub(super) fn cubin(bytes: Cow<'a, [u8]>) -> Result<Self> {
-        Ok(Self { arch: Elf::check(&bytes)?.arch(), code: Code::Cubin(bytes) })
+    /// Also gives the offset at which the cubin ends.
+    pub(super) fn cubin(bytes: Cow<'a, [u8]>) -> Result<(Self, usize)> {
+        let (elf, end) = Elf::check(&bytes)?;
+        Ok((Self { arch: elf.arch(), code: Code::Cubin(bytes) }, end))
     }
 
     pub(super) fn ptx(text: Cow<'a, [u8]>) -> Result<Self> {
@@ -43,7 +40,8 @@ impl<'a> Member<'a> {
         Ok(Self { arch: ptx::arch(&text), code: Code::Ptx(text) })
     }
 
-    /// Outside a fatbin nothing gives the text's length, so one without a kernel may have been cut short.
+    /// PTX outside a fatbin states no length. Text without a kernel has probably been cut short, so it is
+    /// refused.
     pub(super) fn bare_ptx(text: Cow<'a, [u8]>) -> Result<Self> {
         let (size, member) = (text.len(), Self::ptx(text)?);
         ensure!(
@@ -66,7 +64,7 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// Such as `8.7`.
+    /// The version of the PTX ISA, such as `8.7`.
     pub fn ptx_version(&self) -> Option<&str> {
         if let Code::Ptx(text) = &self.code { ptx::version(text) } else { None }
     }
@@ -87,14 +85,14 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// By kernel, with the driver's reserved share, for those that have any. `None` for code whose layout a
-    /// linker has yet to settle.
+    /// The size for each kernel that has any, including what the driver reserves. `None` for PTX and unlinked
+    /// code, whose layout is not fixed yet.
     pub fn static_shared_memory(&self) -> Option<BTreeMap<&[u8], u64>> {
         if let Code::Cubin(bytes) = &self.code { reopen(bytes).static_shared_memory() } else { None }
     }
 
-    /// Copies a global's initial value, and says whether it could: an address, for one, is known only to the
-    /// driver. Fails if the global has another size than `value`.
+    /// Copies a global's initial value, and returns false if only the driver knows it, as with an
+    /// address. Fails if the global has another size than `value`.
     pub fn read_global(&self, symbol: &[u8], value: &mut [u8]) -> Result<bool> {
         let globals = self.globals();
         let Some(size) = globals.iter().find(|global| global.symbol == symbol).and_then(|global| global.size)

@@ -2,48 +2,36 @@
 
 use std::borrow::Cow;
 
-use super::{Arch, ArchKind, Global};
-use crate::error::{Result, buffer, ensure};
+use encoding_rs::Encoding;
 
-const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+use super::arch::{Arch, ArchKind};
+use super::global::Global;
+use crate::error::{Result, buffer, ensure, ensure_room};
 
 /// The text, or `None` if the bytes are no PTX. NVIDIA's compiler reads neither a byte order mark, UTF-16 nor
-/// lines that end with a bare CR, so such text comes back as a copy without them, and with a NUL.
+/// lines that end with a bare CR, so such text comes back as a plain copy that ends with a NUL.
 pub(super) fn decode(bytes: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
-    let is_bare_cr = |at: usize| bytes.get(at + 1) != Some(&b'\n');
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => recode(utf16(rest, u16::from_le_bytes))?,
-        [0xfe, 0xff, rest @ ..] => recode(utf16(rest, u16::from_be_bytes))?,
-        [1..0x80, 0, ..] => recode(utf16(bytes, u16::from_le_bytes))?,
-        [0, 1..0x80, ..] => recode(utf16(bytes, u16::from_be_bytes))?,
-        _ if bytes.starts_with(UTF8_MARK) => recode(bytes[UTF8_MARK.len()..].iter().copied())?,
-        _ if memchr::memchr_iter(b'\r', bytes).any(is_bare_cr) => recode(bytes.iter().copied())?,
-        _ => Some(Cow::Borrowed(bytes)),
-    };
-    Ok(text.filter(|text| Tokens(text).next() == Some(b".version")))
+    let is_ptx = |text: &[u8]| Tokens(text).next() == Some(b".version");
+    if let Some((encoding, _)) = Encoding::for_bom(bytes) {
+        // Decoding takes up to three bytes for each one, and would abort if memory ran out.
+        ensure_room(3 * bytes.len())?;
+        let (text, ..) = encoding.decode(bytes);
+        return is_ptx(text.as_bytes()).then(|| plain_copy(text.as_bytes())).transpose();
+    }
+    let has_bare_cr = || memchr::memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n'));
+    is_ptx(bytes).then(|| if has_bare_cr() { plain_copy(bytes) } else { Ok(bytes.into()) }).transpose()
 }
 
-/// PTX is ASCII, so anything else can only be in a comment or a file's name, where `?` does as well.
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> impl ExactSizeIterator<Item = u8> + Clone {
-    let (units, _) = bytes.as_chunks();
-    units.iter().map(move |&pair| u8::try_from(unit(pair)).ok().filter(u8::is_ascii).unwrap_or(b'?'))
-}
-
-/// `None`, and no copy, unless the text starts with a comment or a directive.
-fn recode(text: impl ExactSizeIterator<Item = u8> + Clone) -> Result<Option<Cow<'static, [u8]>>> {
-    if !matches!(text.clone().find(|byte| !byte.is_ascii_whitespace()), Some(b'/' | b'.')) {
-        return Ok(None);
-    }
-    let (mut plain, mut previous) = (buffer(text.len() + 1)?, 0);
-    for byte in text {
-        match (std::mem::replace(&mut previous, byte), byte) {
-            (b'\r', b'\n') => {}
-            (_, b'\r') => plain.push(b'\n'),
-            _ => plain.push(byte),
-        }
-    }
+fn plain_copy(text: &[u8]) -> Result<Cow<'static, [u8]>> {
+    let mut plain = buffer(text.len() + 1)?;
+    plain.extend(text.iter().enumerate().filter_map(|(at, &byte)| match byte {
+        b'\r' => (text.get(at + 1) != Some(&b'\n')).then_some(b'\n'),
+        // PTX is ASCII, so other bytes can only be in a comment or a file's name, where `?` does no harm.
+        0x80.. => Some(b'?'),
+        _ => Some(byte),
+    }));
     plain.push(0);
-    Ok(Some(Cow::Owned(plain)))
+    Ok(plain.into())
 }
 
 /// Fails if the text was cut short.
@@ -96,7 +84,7 @@ pub(super) fn kernels(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     definitions(text, &[b".entry"]).filter_map(|mut rest| rest.next())
 }
 
-/// What follows each use of the directives outside functions, unless it is `.extern`.
+/// The tokens after each use of one of `directives`, except in a function or after `.extern`.
 fn definitions<'a>(text: &'a [u8], directives: &[&[u8]]) -> impl Iterator<Item = Tokens<'a>> {
     let (mut tokens, mut depth, mut previous) = (Tokens(text), 0_usize, &b""[..]);
     std::iter::from_fn(move || {
@@ -113,12 +101,12 @@ fn definitions<'a>(text: &'a [u8], directives: &[&[u8]]) -> impl Iterator<Item =
     })
 }
 
-/// As in `.global .align 4 .u32 table[2] = {1, 2};`.
+/// A global's declaration, as in `.global .align 4 .u32 table[2] = {1, 2};`.
 pub(super) struct Variable<'a> {
     pub global: Global<'a>,
     /// Such as `.u32`, if the variable is a scalar or a flat array of a type that devreg knows.
     element: Option<&'a [u8]>,
-    /// From the `=`, if there is one.
+    /// The tokens after the name and the array size, starting with `=` if there is an initializer.
     rest: Tokens<'a>,
 }
 
@@ -250,7 +238,7 @@ impl<'a> Iterator for Tokens<'a> {
         loop {
             self.0 = match self.0.trim_ascii_start() {
                 [] | [0, ..] => return None,
-                [b'/', b'/', rest @ ..] => after(rest, b"\n"),
+                [b'/', b'/', rest @ ..] => memchr::memchr2(b'\n', b'\r', rest).map_or(&[], |at| &rest[at..]),
                 [b'/', b'*', rest @ ..] => after(rest, b"*/"),
                 [b'"', rest @ ..] => after(rest, b"\""),
                 start @ [first, rest @ ..] => {

@@ -15,12 +15,13 @@ type FaultHook = Arc<dyn Fn() + Send + Sync>;
 
 #[repr(C)]
 pub struct Cubin {
-    /// Its own address. `devreg.h` promises this, so that C++ can see a cubin in place as a handle to one.
+    /// The cubin's own address. `devreg.h` promises that it comes first, so that C++ can treat a pointer to a
+    /// cubin as a pointer to a handle.
     address: usize,
-    /// Set only under `loading`, and after a call to the driver, so no thread or child waits in the cell.
+    /// Set only while `loading` is held and the driver has returned, so nobody ever blocks inside the cell.
     loaded: OnceCell<Arc<Loaded>>,
     image: Arc<SharedImage>,
-    /// `None` for the defaults, which spares copies a shared counter.
+    /// `None` means the default names, so that copying such a cubin touches no shared reference count.
     symbols: Option<Arc<Symbols>>,
     loading: KeyLock,
     on_image_fault: Option<FaultHook>,
@@ -29,11 +30,11 @@ pub struct Cubin {
 impl Cubin {
     /// Copies `image`, which is not looked at before [`Self::initialize`].
     pub fn new(image: &[u8], symbols: Option<Arc<Symbols>>) -> Result<Arc<Self>> {
-        Ok(Self::assemble(SharedImage::copy(image, Vec::new())?, symbols, OnceCell::new(), None))
+        Self::with_lowered_names(image, Vec::new(), symbols)
     }
 
-    /// For an image that NVRTC compiled. `lowered` pairs each name, as the source spelled it, with its symbol.
-    /// Lookups try those names first, in this cubin and in every copy of it.
+    /// For an image that NVRTC compiled. `lowered` pairs each name, as the source spelled it, with its
+    /// symbol. Lookups try those names first, in this cubin and in every copy of it.
     pub fn with_lowered_names(
         image: &[u8],
         lowered: Vec<(CString, CString)>,
@@ -69,7 +70,7 @@ impl Cubin {
     }
 
     /// A duplicate that calls `hook`, under no lock, when the image makes [`Self::initialize`] fail.
-    /// Its own duplicates do so too.
+    /// Duplicates of the result call it too.
     pub fn on_image_fault(&self, hook: FaultHook) -> Arc<Self> {
         Self::assemble(self.image.clone(), self.symbols.clone(), self.loaded.clone(), Some(hook))
     }

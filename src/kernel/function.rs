@@ -7,7 +7,6 @@ use super::program::Program;
 use super::shared_memory::{OptIn, shortage};
 use crate::cuda::{IMAGE_FAULTS, INVALID_VALUE, KernelHandle, Launch};
 use crate::error::{Error, Kind, Quoted, Result, error};
-use crate::image::Matching;
 use crate::sync::Published;
 
 pub struct Kernel {
@@ -23,8 +22,8 @@ fn about(name: &CStr) -> impl Fn(Error) -> Error {
 }
 
 impl Kernel {
-    /// Also loads it into the current context, if there is one.
-    pub(super) fn find(program: &Arc<Program>, name: &CStr, matching: Matching) -> Result<Arc<Self>> {
+    /// Finds the kernel, and loads it into the current context, if there is one.
+    pub(super) fn find(program: &Arc<Program>, name: &CStr) -> Result<Arc<Self>> {
         let driver = program.driver();
         let has_context = driver.current_device()?.is_some();
         let load = |symbol: &CStr| {
@@ -34,7 +33,7 @@ impl Kernel {
             }
             Ok(handle)
         };
-        let handle = program.with_symbol(&program.kernels, name, matching, load).map_err(about(name))?;
+        let handle = program.with_symbol(&program.kernels, name, load).map_err(about(name))?;
         let opt_in = OptIn::new(driver.devices()?, program.static_shared_memory_bound);
         Ok(Arc::new(Self { handle, opt_in, program: program.clone(), name: name.into() }))
     }
@@ -48,7 +47,8 @@ impl Kernel {
         self.handle.raw()
     }
 
-    /// Has every GPU allow that much. Fails if the current GPU cannot or, with no context, if none can.
+    /// Opts in to `dynamic` bytes on every GPU. Fails if the current GPU has too little or, when there is no
+    /// current context, if every GPU has.
     pub(super) fn allow_shared_memory(&self, dynamic: u32) -> Result<()> {
         if self.opt_in.is_settled(dynamic) {
             return Ok(());
@@ -82,7 +82,8 @@ impl Kernel {
         if error.kind() != Kind::Driver {
             return error;
         }
-        // After other errors, such as a bad stream or a device's fault, the driver is asked nothing more.
+        // Look up the stream's GPU only if it can explain the error. Otherwise the stream itself may be
+        // invalid.
         let depends_on_gpu = error.code() == INVALID_VALUE || IMAGE_FAULTS.contains(&error.code());
         let target = depends_on_gpu.then(|| launch.target(self.handle.driver()).ok().flatten()).flatten();
         let error = match target.and_then(|device| shortage(&self.handle, device, shared_memory)) {

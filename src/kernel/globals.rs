@@ -7,19 +7,19 @@ use super::program::Program;
 use super::symbols::GlobalName;
 use crate::cuda::{Device, PrimaryContext, RelaxedCapture};
 use crate::error::{Kind, Quoted, Result, error};
-use crate::image::{Image, Matching, Member};
+use crate::image::{Image, Member};
 
 pub(super) struct GlobalReader<'a> {
     program: &'a Program,
     /// The code that `device` runs.
     member: &'a Member<'a>,
     device: Option<Device>,
-    /// Kept between reads, since making a context is slow.
+    /// The context that is used when the thread has none. It is kept between reads, since making one is slow.
     borrowed: Option<PrimaryContext>,
 }
 
 impl<'a> GlobalReader<'a> {
-    /// For the current GPU or, with no context, the first that the image suits.
+    /// Reads the member for the current GPU or, with no context, for the first GPU that the image suits.
     pub fn new(program: &'a Program, image: &'a Image<'a>) -> Result<Self> {
         let driver = program.driver();
         let (mut member, mut device) = (&image.members()[0], None);
@@ -37,7 +37,7 @@ impl<'a> GlobalReader<'a> {
     /// Fails with [`Kind::NotFound`] if there is no such global.
     pub fn read(&mut self, name: &CStr, value: &mut [u8]) -> Result<()> {
         let (program, bytes) = (self.program, name.to_bytes());
-        match program.globals.find(program.image.lower(name).to_bytes(), Matching::Exact)? {
+        match program.symbol(&program.globals, name)? {
             Some(symbol) if self.member.read_global(symbol, value)? => Ok(()),
             None if self.member.is_readable() => Err(error!(
                 NotFound,
@@ -59,12 +59,10 @@ impl<'a> GlobalReader<'a> {
             self.borrowed = Some(PrimaryContext::retain(driver, device)?);
         }
         let _current = self.borrowed.as_ref().map(PrimaryContext::make_current).transpose()?;
-        program.with_symbol(&program.globals, name, Matching::Exact, |symbol| {
-            program.library.read_global(symbol, value)
-        })
+        program.with_symbol(&program.globals, name, |symbol| program.library.read_global(symbol, value))
     }
 
-    /// A 4-byte global that the options name, or `None` if it may be absent and is.
+    /// Reads a 4-byte global that the options name. Gives `None` if it is optional and the image lacks it.
     pub fn read_option(&mut self, global: &GlobalName, option: &str) -> Result<Option<u32>> {
         let mut value = [0; 4];
         if global.name.is_empty() {
@@ -91,9 +89,7 @@ pub(super) fn exceptions(
     usual: u32,
 ) -> Result<Vec<(Device, u32)>> {
     let mut exceptions = Vec::new();
-    if let (Some(symbol), [_, _, ..]) =
-        (program.globals.find(program.image.lower(name).to_bytes(), Matching::Exact)?, image.members())
-    {
+    if let (Some(symbol), [_, _, ..]) = (program.symbol(&program.globals, name)?, image.members()) {
         for device in program.driver().devices()? {
             let (member, mut value) = (image.member_for(program.driver().sm(device)?), [0; 4]);
             let is_read =

@@ -12,7 +12,7 @@ use super::shared_image::SharedImage;
 use super::symbols::Symbols;
 use crate::cuda::{Device, Driver, IMAGE_FAULTS, Launch, Library};
 use crate::error::{Error, Kind, Quoted, Result, ensure, error};
-use crate::image::{Image, Matching};
+use crate::image::Image;
 use crate::os::process::Uncancellable;
 use crate::sync::{Key, OnceMap, Published, Work};
 
@@ -26,11 +26,11 @@ pub struct Loaded {
     own: Option<Arc<Kernel>>,
     pub smem_size: u32,
     pub kernel_type: i32,
-    /// The GPUs that need another `smem_size`. Empty unless they are unlike and run different members of a
-    /// fatbin, so a launch need not ask the driver where it will run.
+    /// The GPUs whose member of a fatbin states another `smem_size`. It is nearly always empty, and then a
+    /// launch need not ask the driver which GPU it will run on.
     other_smem_sizes: Vec<(Device, u32)>,
     program: Arc<Program>,
-    /// Nothing is ever removed, so a kernel's address holds as long as `self`.
+    /// Nothing is ever removed, so a kernel's address is valid as long as `self` is.
     kernels_by_name: OnceBox<OnceMap<Arc<Kernel>>>,
 }
 
@@ -103,7 +103,7 @@ impl Loaded {
         let _uncancellable = Uncancellable::begin();
         let find = || match self.own.as_ref().filter(|own| own.name() == name) {
             Some(own) => Ok(own.clone()),
-            None => Kernel::find(&self.program, name, Matching::Exact),
+            None => Kernel::find(&self.program, name),
         };
         let kernels = self.kernels_by_name.get_or_init(Box::default);
         kernels.get_or_create(Key::exact(0, name.to_bytes()), Work::Restartable, find)
@@ -119,8 +119,7 @@ impl Loaded {
                 InvalidArgument,
                 "each context has its own copy, and this thread has no context"
             );
-            program
-                .with_symbol(&program.globals, name, Matching::Exact, |symbol| program.library.global(symbol))
+            program.with_symbol(&program.globals, name, |symbol| program.library.global(symbol))
         };
         find().map_err(|error| error.about(format_args!("global {}", Quoted(name.to_bytes()))))
     }
@@ -132,19 +131,19 @@ impl Loaded {
     }
 }
 
-/// `None` if the driver fails, which the load then reports, after any fault of the image.
+/// `None` if the driver fails. The image is still checked, and loading it then reports the driver's error.
 fn compute_capabilities() -> Option<Vec<u32>> {
     let driver = Driver::get().ok()?;
     driver.devices().ok()?.into_iter().map(|device| driver.sm(device).ok()).collect()
 }
 
 fn own_kernel(program: &Arc<Program>, name: &CStr, smem_size: u32) -> Result<Arc<Kernel>> {
-    // To `CubinObj_initialize`, a missing kernel is the driver's refusal like any other.
-    let kernel =
-        Kernel::find(program, name, Matching::ByElimination).map_err(|error| match error.kind() {
-            Kind::NotFound => error!(Driver, "{error}").with_code(error.code()),
-            _ => error,
-        })?;
+    // `CubinObj_initialize` reports a missing kernel as `DEVREG_DRIVER_ERROR`, like any image that the driver
+    // refuses.
+    let kernel = Kernel::find(program, name).map_err(|error| match error.kind() {
+        Kind::NotFound => error!(Driver, "{error}").with_code(error.code()),
+        _ => error,
+    })?;
     kernel.allow_shared_memory(smem_size)?;
     Ok(kernel)
 }

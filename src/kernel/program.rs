@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::shared_image::SharedImage;
 use crate::cuda::{Device, Driver, IMAGE_FAULTS, INVALID_VALUE, Library, NOT_FOUND};
 use crate::error::{Error, Kind, Quoted, Result, error};
-use crate::image::{Image, Matching, Names};
+use crate::image::{Image, Names};
 
 /// How many architectures a message lists.
 const LISTED: usize = 24;
@@ -41,27 +41,34 @@ impl Program {
         self.library.driver()
     }
 
-    /// Calls `look_up` with the symbol for `name`. One that the image does not show is the driver's to judge.
-    /// A name that it lacks too is [`Kind::NotFound`], with a list of the `names` that there are.
+    /// The symbol that the image shows for `name`, among its kernels or its globals.
+    pub fn symbol<'a>(&self, names: &'a Names, name: &CStr) -> Result<Option<&'a [u8]>> {
+        names.find(self.image.lower(name).to_bytes())
+    }
+
+    /// Calls `look_up` with the symbol for `name`. If the image shows none, the driver is asked for the name
+    /// unchanged, since it may be in a member that only the driver can read. If the driver lacks it too, the
+    /// error is [`Kind::NotFound`] and lists what the image holds.
     pub fn with_symbol<T>(
         &self,
         names: &Names,
         name: &CStr,
-        matching: Matching,
         look_up: impl FnOnce(&CStr) -> Result<T>,
     ) -> Result<T> {
-        let name = self.image.lower(name);
-        let symbol = names.find(name.to_bytes(), matching)?.and_then(|symbol| CString::new(symbol).ok());
-        look_up(symbol.as_deref().unwrap_or(name)).map_err(|error| match (error.code(), symbol) {
-            // The driver gives the second code for a kernel's symbol that is asked for as a global.
-            (code @ (NOT_FOUND | INVALID_VALUE), None) => {
-                error!(NotFound, "{error}; {}", names.alternatives(name.to_bytes())).with_code(code)
+        let symbol = self.symbol(names, name)?.and_then(|symbol| CString::new(symbol).ok());
+        look_up(symbol.as_deref().unwrap_or_else(|| self.image.lower(name))).map_err(|error| {
+            match (error.code(), symbol) {
+                // The driver gives `INVALID_VALUE` when it is asked for a global by a kernel's symbol.
+                (code @ (NOT_FOUND | INVALID_VALUE), None) => {
+                    error!(NotFound, "{error}; {}", names.alternatives(name.to_bytes())).with_code(code)
+                }
+                _ => self.explain(error, None),
             }
-            _ => self.explain(error, None),
         })
     }
 
-    /// Adds what devreg knows to an error that blames the image. `device` is the GPU that refused it.
+    /// If `error` blames the image, adds the architectures, the versions and the JIT log.
+    /// `device` is the GPU that refused the image.
     #[cold]
     pub fn explain(&self, error: Error, device: Option<Device>) -> Error {
         explain(error, &self.library, &self.description, device)
@@ -90,7 +97,7 @@ fn explain(error: Error, library: &Library, description: &str, device: Option<De
     }
     let driver = library.driver();
     let mut message = format!("{error}; the image is {description}");
-    // A fact that the driver will not give is left out: the first error matters more.
+    // If a query below fails, leave that fact out, so that the original error is still reported.
     let device = device.or_else(|| driver.current_device().ok().flatten());
     let devices = device.map_or_else(|| driver.devices().unwrap_or_default(), |device| vec![device]);
     let mut named = Vec::new();

@@ -8,7 +8,8 @@ use crate::error::{Result, buffer, ensure};
 /// The longest image that a registry blob can hold.
 pub const MAX_IMAGE_SIZE: usize = u32::MAX as usize - 7;
 
-/// The driver reads an image's tables in place. `malloc` gives this alignment to any block of at least this size.
+/// The driver reads an image's tables in place. `malloc` gives this alignment to any block of at least this
+/// size.
 const ALIGNMENT: usize = 16;
 
 pub(super) struct SharedImage {

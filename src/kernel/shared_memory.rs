@@ -9,18 +9,20 @@ use crate::error::{Error, Result, error};
 /// What a block gets without asking, static and dynamic together.
 const WITHOUT_OPT_IN: u32 = 48 << 10;
 
-/// A GPU is asked once, for all that it has. Its limit then never changes, so launches of different sizes
-/// need no lock between them. The limit reserves nothing: each launch takes only what it states.
+/// The first launch that needs more raises the kernel's limit to all that each GPU has. The limit then never
+/// changes, so launches of different sizes need no lock. The limit reserves nothing: each launch takes only
+/// what it states.
 pub(crate) struct OptIn {
     /// The least of `settled_by_device`.
     settled: AtomicU32,
-    /// The dynamic size up to which there is nothing left to ask each GPU for.
+    /// For each GPU, the dynamic size up to which a launch needs no further opt-in.
     settled_by_device: Vec<(Device, AtomicU32)>,
     has_failed: AtomicBool,
 }
 
 impl OptIn {
-    /// `static_bound` is at least the kernel's static shared memory. It spares small kernels every call.
+    /// `static_bound` is at least the kernel's static shared memory. With it, a launch that stays within 48
+    /// KiB needs no extra driver call.
     pub fn new(devices: Vec<Device>, static_bound: Option<u64>) -> Self {
         let free = static_bound.map_or(0, |bound| u64::from(WITHOUT_OPT_IN).saturating_sub(bound) as u32);
         Self {
@@ -35,14 +37,14 @@ impl OptIn {
         dynamic <= self.settled.load(Acquire)
     }
 
-    /// Asks every GPU that has to be asked, and gives each one's outcome.
+    /// Opts in on each GPU that is not settled for `dynamic` bytes, and gives every GPU's outcome.
     pub fn ask_all(&self, kernel: &KernelHandle, dynamic: u32) -> Vec<(Device, Result<()>)> {
         let outcomes = self.settled_by_device.iter().map(|(device, settled)| {
             let outcome =
                 if dynamic <= settled.load(Acquire) { Ok(0) } else { ask(kernel, *device, dynamic) };
             match &outcome {
                 Ok(size) => drop(settled.fetch_max(*size, Release)),
-                // Asking again would not help, and a launch there will say why.
+                // This GPU cannot run the image, so stop asking. A launch on it will report that.
                 Err(error) if IMAGE_FAULTS.contains(&error.code()) => settled.store(u32::MAX, Release),
                 Err(_) => self.has_failed.store(true, Release),
             }
@@ -54,7 +56,7 @@ impl OptIn {
         outcomes
     }
 
-    /// Fails only if the GPU that `launch` goes to cannot be asked.
+    /// Opts in before a launch. Fails only if that fails on the GPU that `launch` goes to.
     #[cold]
     pub fn prepare(&self, kernel: &KernelHandle, launch: &Launch, dynamic: u32) -> Result<()> {
         let is_settled_on = |target| {
@@ -74,7 +76,7 @@ impl OptIn {
     }
 }
 
-/// Gives the dynamic size up to which `device` is now settled.
+/// Opts in on `device` if `dynamic` bytes need that. Gives the size up to which the GPU is now settled.
 fn ask(kernel: &KernelHandle, device: Device, dynamic: u32) -> Result<u32> {
     let fixed = kernel.static_shared_memory(device)?;
     let free = WITHOUT_OPT_IN.saturating_sub(fixed);

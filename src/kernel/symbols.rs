@@ -21,7 +21,8 @@ pub struct GlobalName {
 }
 
 impl Symbols {
-    /// A name that is not given is TensorRT-LLM's. Only its own kernel needs to have its globals.
+    /// Names that are not given default to TensorRT-LLM's. The default globals are required only for
+    /// `kernel_mha`.
     pub fn new(kernel: Option<&CStr>, smem_size: Option<&CStr>, kernel_type: Option<&CStr>) -> Self {
         let kernel = kernel.unwrap_or(DEFAULT_KERNEL);
         let global = |given: Option<&CStr>, default: &CStr| GlobalName {

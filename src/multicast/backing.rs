@@ -55,8 +55,8 @@ impl Backing {
     }
 }
 
-/// Binds this rank's memory to the multicast object. The fabric manager can be busy for seconds, so a rank that
-/// gets `SYSTEM_NOT_READY` retries until its timeout, while the others wait in the vote.
+/// Binds this rank's memory to the multicast object. The fabric manager can be busy for seconds, so a rank
+/// that gets `SYSTEM_NOT_READY` retries until its timeout, while the others wait in the vote.
 fn bind(team: &mut Team<'_>, object: &Arc<Handle>, memory: &Arc<Handle>, size: usize) -> Result<Binding> {
     const LONGEST_PAUSE: Duration = Duration::from_millis(500);
     let (deadline, mut pause, mut binding) = (team.deadline(), Duration::from_millis(10), None);

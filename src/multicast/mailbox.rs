@@ -24,7 +24,8 @@ use crate::error::{Error, Result, ensure, error};
 /// A socket's name, which any process can list, and a secret that only the ranks are told.
 pub type Address = [u64; 2];
 
-/// A listening socket in the abstract namespace. It has no file, so even a killed process leaves nothing behind.
+/// A listening socket in the abstract namespace. It has no file, so even a killed process leaves nothing
+/// behind.
 pub struct Mailbox {
     socket: OwnedFd,
     pub address: Address,
@@ -125,7 +126,8 @@ fn socket_name(address: Address) -> Result<SocketAddrUnix> {
         .map_err(failed("naming"))
 }
 
-/// Calls libc directly, because rustix's credentials type cannot hold the pid 0 that a peer in another PID namespace has.
+/// Calls libc directly, because rustix's credentials type cannot hold the pid 0 that a peer in another PID
+/// namespace has.
 #[allow(unsafe_code)]
 fn is_same_user(socket: &OwnedFd) -> Result<bool> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };

@@ -43,7 +43,8 @@ impl<'a> Team<'a> {
     }
 
     /// The device attribute claims fabric support even with no IMEX channel, so only a trial can tell.
-    /// Each rank imports from the next. If the ranks are on different channels, one import in that ring fails.
+    /// Each rank imports from the next. If the ranks are on different channels, one import in that ring
+    /// fails.
     fn try_fabric(&mut self) -> Result<()> {
         let (gpu, sharing) = (&self.gpu, Sharing::Fabric);
         let (memory, exports) = self.group.gather(gpu.run(|| {

@@ -13,7 +13,8 @@ pub const MAX_RANKS: u32 = 1024;
 pub type AllGather<'a> = &'a dyn Fn(&[u8], &mut [u8]) -> Result<()>;
 
 /// What a rank sends in a vote. All ballots have the same size, so the all-gather works even if ranks are in
-/// different calls, and they get an error. The words are the fields below, then the rank's contribution or its error message.
+/// different calls, and they get an error. The words are the fields below, then the rank's contribution or
+/// its error message.
 type Ballot = [u64; 64];
 const BLANK: Ballot = [0; 64];
 const MARK: usize = 0;
@@ -41,7 +42,8 @@ pub struct Group<'a> {
     all_gather: AllGather<'a>,
     pub rank: u32,
     pub size: u32,
-    /// Identifies the collective call, and goes up by one with each vote, so that ranks out of step are noticed.
+    /// Identifies the collective call, and goes up by one with each vote, so that ranks out of step are
+    /// noticed.
     topic: u64,
 }
 
@@ -70,7 +72,8 @@ impl<'a> Group<'a> {
     fn vote(&mut self, outcome: Result<&[u64], &Error>) -> Result<Vec<Ballot>> {
         let own = self.fill_in(outcome);
         self.topic = self.topic.wrapping_add(1);
-        // Make room for the largest group: if the caller's `size` is too small, the all-gather writes past it.
+        // Make room for the largest group: if the caller's `size` is too small, the all-gather writes past
+        // it.
         let mut ballots = vec![BLANK; MAX_RANKS as usize];
         (self.all_gather)(cast_slice(&own), cast_slice_mut(&mut ballots))?;
         ballots.truncate(ballots.iter().rposition(|ballot| ballot[MARK] != 0).map_or(0, |last| last + 1));

@@ -82,7 +82,7 @@ fn an_absent_cache_is_empty_and_an_unnamed_one_is_bad_usage() {
         .prints(&["0 entries", "0 files"]);
     assert!(scratch.names("").is_empty());
     scratch.run("devreg cache clear").complains(2, &["DEVREG_CACHE_DIR"]);
-    scratch.run("devreg cache prune --dir absent --max-size 1,5G").complains(2, &["give a number"]);
+    scratch.run("devreg cache prune --dir absent --max-size 1,5G").complains(2, &["give a size"]);
 }
 
 #[test]

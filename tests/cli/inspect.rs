@@ -36,7 +36,7 @@ fn what_cannot_be_read_is_null_and_hides_nothing_else() {
     assert_eq!(
         scratch.run("devreg inspect a").ok(),
         "ENTRY  SIZE  ARCH    SMEM   TYPE  KERNELS     KEY\n\
-         0      900   -       -      -     -\n\
+         0      900   -       -      -     -           -\n\
          1      4740  sm_90a  65536  1     kernel_mha  6b\n\
          2 entries, 5640 bytes of images; 1 cannot be read, and `devreg verify` says why\n"
     );
@@ -115,6 +115,23 @@ fn a_layout_that_does_not_fit_is_refused() {
         .complains(1, &["entry 0 at byte 4 has a 40-byte key", "36 bytes"]);
     scratch.run("devreg inspect a --key-layout k3").complains(1, &["64 at byte 36", "bool"]);
     scratch.run("devreg inspect a --key-layout 40").complains(2, &["k1, k2, k3"]);
+}
+
+#[test]
+fn one_very_long_name_does_not_widen_the_other_rows() {
+    let long = format!(".version 8.0 .target sm_90 .entry {}() {{ ret; }}", "k".repeat(5000));
+    let scratch = Scratch::with(&[("a", &blob(&[(b"a", long.as_bytes()), (b"b", &cubin())]))]);
+    let out = scratch.run("devreg inspect a").ok();
+    assert_eq!(out.lines().map(|line| line.len() > 100).collect::<Vec<_>>(), [false, true, false, false]);
+}
+
+#[test]
+fn only_an_architecture_that_has_a_suffix_is_given_one() {
+    const FLAGS: usize = 48;
+    let mut pascal = sample("small_sm80_abi7.cubin");
+    pascal[FLAGS] = 60;
+    pascal[FLAGS + 1] |= 8;
+    assert_eq!(Scratch::with(&[("a", &pascal)]).run("devreg inspect --json a").entries()[0]["arch"], "sm_60");
 }
 
 #[test]

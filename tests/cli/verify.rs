@@ -1,4 +1,6 @@
-use crate::support::{Scratch, blob, cubin, sample, word, xqa_key};
+use devreg::registry::cubin::{Registry, RegistryOptions};
+
+use crate::support::{Scratch, blob, cubin, sample, xqa_key};
 
 #[test]
 fn a_whole_blob_passes() {
@@ -56,34 +58,58 @@ fn a_bare_image_is_verified_but_is_no_blob_to_extract() {
 }
 
 #[test]
-fn a_file_of_another_kind_is_told_what_it_seems_to_be() {
-    for (bytes, kind) in [
+fn a_file_of_another_kind_is_refused_with_what_was_read_and_no_guess() {
+    let embedded = [&b"ftrt"[..], &blob(&[(&xqa_key(&[0, 0]), &cubin())])].concat();
+    for (bytes, what_was_read) in [
         (Vec::new(), "it is empty"),
-        (b"\xed\x43\x4e\x7f\x01".to_vec(), "LTO IR"),
-        (std::fs::read("/bin/sh").unwrap(), "an ELF file"),
-        (sample("reverse.cu"), "text"),
-        (b"ftrt\0\0\0\0\xef\0\0\0".to_vec(), "a whole TensorRT engine"),
-        (b"\x1f\x8b\x08\0\0\0".to_vec(), "gzip"),
-        (include_bytes!("../cache_version_1.entry").to_vec(), "kernel cache"),
-        (vec![0; 100], "zeros"),
-        (b"\x91\x02\x93\x94\x05".to_vec(), "unknown kind"),
+        (std::fs::read("/bin/sh").unwrap(), "starts with \"\\u{7f}ELF"),
+        (b"version https://git-lfs.github.com/spec/v1".to_vec(), "starts with \"version https://git-lfs"),
+        (embedded, "starts with \"ftrt"),
+        (vec![0; 100], "0 entries end at byte 4, but 96 more bytes follow"),
     ] {
-        Scratch::with(&[("a", &bytes)])
-            .run("devreg verify a")
-            .complains(1, &["is not a registry blob", kind]);
+        let ran = Scratch::with(&[("a", &bytes)]).run("devreg verify a");
+        assert!(!ran.err.contains("TensorRT"), "{ran:?}");
+        ran.complains(1, &["registry blob", what_was_read]);
     }
 }
 
 #[test]
-fn the_advice_for_an_engine_gets_its_registry_out() {
-    let inner = blob(&[(&xqa_key(&[0, 0]), &cubin()), (&xqa_key(&[1, 0]), &cubin())]);
-    for start in [&b"ftrt\0\0\0\0 and weights"[..], &word(2)] {
-        let scratch =
-            Scratch::with(&[("FILE", &[start, &word(inner.len()), &inner, b"more layers"].concat())]);
-        let ran = scratch.run("devreg verify FILE");
-        let advice = ran.err[ran.err.find("tail -c").expect(&ran.err)..].to_owned();
-        ran.complains(1, &["TensorRT engine"]);
-        scratch.run(&advice).prints(&["2 entries"]);
+fn bytes_after_an_image_are_reported_unless_they_are_padding() {
+    for image in [cubin(), sample("toolbox_lz4.fatbin")] {
+        let (two, padded) = ([&image[..], &image[..2000]].concat(), [&image[..], &[0; 7]].concat());
+        let scratch = Scratch::with(&[("two", &two), ("blob", &blob(&[(b"k", &two)])), ("padded", &padded)]);
+        for command in ["verify", "inspect", "inspect --json"] {
+            scratch
+                .run(&format!("devreg {command} two"))
+                .complains(0, &["2000 more bytes follow", "not read"]);
+            scratch
+                .run(&format!("devreg {command} blob"))
+                .complains(0, &["entry 0 at byte 4: 2000 more bytes"]);
+            scratch.run(&format!("devreg {command} padded")).ok();
+        }
+    }
+}
+
+#[test]
+fn members_that_only_the_driver_can_read_are_counted() {
+    const FIRST_MEMBERS_KIND: usize = 16;
+    let mut fatbin = sample("toolbox_lz4.fatbin");
+    fatbin[FIRST_MEMBERS_KIND] = 8;
+    let scratch = Scratch::with(&[("bare", &fatbin), ("blob", &blob(&[(b"a", &fatbin), (b"b", &fatbin)]))]);
+    scratch.run("devreg verify bare").prints(&["only the driver can look inside 1 member"]);
+    scratch.run("devreg verify blob").prints(&["only the driver can look inside 2 members"]);
+}
+
+#[test]
+fn a_key_passes_only_if_the_library_takes_it() {
+    for (size, status) in [(1 << 20, 0), ((1 << 20) + 1, 1)] {
+        let bytes = blob(&[(&vec![b'k'; size], &cubin())]);
+        assert_eq!(Registry::deserialize(&bytes, RegistryOptions::default()).is_ok(), status == 0);
+        let scratch = Scratch::with(&[("a", &bytes)]);
+        for command in ["verify a", "inspect a", "merge -o out a"] {
+            let limit: &[_] = if status == 0 { &[] } else { &["1048577-byte key; the limit is 1048576"] };
+            scratch.run(&format!("devreg {command}")).complains(status, limit);
+        }
     }
 }
 
@@ -92,7 +118,7 @@ fn a_huge_or_endless_file_is_refused_without_being_read() {
     let scratch = Scratch::with(&[("engine", b"ftrt")]);
     scratch
         .run("truncate -s 70G engine; ulimit -v 200000; devreg verify engine")
-        .complains(1, &["limit of 4 GiB", "TensorRT engine"]);
+        .complains(1, &["limit of 4 GiB"]);
     scratch.run("ulimit -v 200000; devreg verify /dev/zero").complains(1, &["zeros"]);
     scratch
         .run("truncate -s 3G engine; ulimit -v 200000; devreg verify engine")

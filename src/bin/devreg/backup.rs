@@ -32,7 +32,8 @@ pub fn keep_file(path: &Path) -> io::Result<PathBuf> {
     })
 }
 
-/// Moves the files of `folder` that have these names into a new folder within it, which `folder/*` leaves out.
+/// Moves these files of `folder` into a new subfolder. Its name starts with a dot, so `folder/*` leaves it
+/// out.
 pub fn move_aside(folder: &Path, names: &[String]) -> io::Result<PathBuf> {
     let aside = first_free(|number| folder.join(format!(".replaced-{number}")), |path| fs::create_dir(path))?;
     names.iter().try_for_each(|name| fs::rename(folder.join(name), aside.join(name)))?;

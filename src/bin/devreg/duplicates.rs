@@ -34,14 +34,14 @@ fn identity(layout: Option<KeyLayout>, key: &[u8]) -> std::result::Result<Identi
     layout.map_or(Ok(Identity::Bytes(key)), |layout| layout.decode(key).map(Identity::Fields))
 }
 
-/// An entry that is left out for one with another image.
+/// Two entries with the same key and different images, of which only one is kept.
 pub struct Conflict<'a> {
     kept: &'a Candidate<'a>,
     dropped: &'a Candidate<'a>,
 }
 
 impl Conflict<'_> {
-    /// Whether two different kernels meet only because of the layout, which may be the wrong one.
+    /// Whether the keys are equal only under the layout. If that is the wrong one, a distinct kernel is lost.
     pub fn rests_on_layout(&self) -> bool {
         let (kept, dropped) = (self.kept.entry, self.dropped.entry);
         kept.key != dropped.key && !kept.image.starts_with(dropped.image)
@@ -63,6 +63,7 @@ impl std::fmt::Display for Conflict<'_> {
     }
 }
 
+/// Whether `image` is whole, and `other` is damaged or is the start of it. Parsing alone cannot tell, since
 /// PTX that is cut between two functions still parses.
 fn is_more_complete(image: &[u8], other: &[u8]) -> bool {
     image != other

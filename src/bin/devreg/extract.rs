@@ -12,7 +12,8 @@ use crate::terminal::{self, Progress, count};
 use crate::{backup, output};
 
 const EXTENSIONS: [&str; 4] = ["cubin", "fatbin", "ptx", "bin"];
-/// Names from here on have no leading zero, so one that stands alone may be the user's own: 2024.bin.
+/// From this number on, names have no leading zero and could be the user's own, such as 2024.bin. So the
+/// search for old images goes on past it only while the numbers are consecutive.
 const FIRST_PLAIN_NUMBER: usize = 1000;
 
 /// Write each image of a blob to a file, byte for byte

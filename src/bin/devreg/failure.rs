@@ -10,7 +10,7 @@ pub type Result<T = ()> = std::result::Result<T, Failure>;
 pub enum Failure {
     Data(String),
     Usage(String),
-    /// The reader has seen enough, as `head` does.
+    /// The reader of standard output has closed it, as `head` does. That is no error.
     ClosedPipe,
 }
 
@@ -20,7 +20,7 @@ impl Failure {
     }
 }
 
-/// For standard output. Files go through [`Failure::cannot`], which names them.
+/// For errors on standard output. An error on a file goes through [`Failure::cannot`], which names the file.
 impl From<io::Error> for Failure {
     fn from(why: io::Error) -> Self {
         match why.kind() {

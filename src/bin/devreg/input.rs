@@ -5,20 +5,22 @@ use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use devreg::error::quoted_path;
+use devreg::error::{Quoted, quoted_path};
 use devreg::image::Image;
+use devreg::kernel::MAX_IMAGE_SIZE;
 use devreg::registry::cubin::blob::{self, BlobEntry};
 
 use crate::failure::{Failure, Result};
-use crate::identify;
-use crate::terminal::Progress;
+use crate::terminal::{self, Progress};
 
-/// An engine stores its blob's size in 32 bits.
-const MAX_SIZE: u64 = 4 << 30;
+/// The library's limit on an image. It suits a blob too, whose size an engine stores in 32 bits.
+const MAX_SIZE: u64 = MAX_IMAGE_SIZE as u64;
 const STEP: u64 = 1 << 20;
+/// How much a message quotes of a file that is no blob.
+const QUOTED_START: usize = 32;
 
 pub struct Input {
-    /// For messages.
+    /// The quoted path, or "standard input".
     pub name: String,
     pub bytes: Vec<u8>,
 }
@@ -55,16 +57,40 @@ impl Input {
         if blob::parse(&self.bytes).is_ok() || !Image::is_known_kind(&self.bytes) {
             return Ok(None);
         }
-        Image::parse(&self.bytes).map(Some).map_err(|error| Failure::Data(format!("{}: {error}", self.name)))
+        let image =
+            Image::parse(&self.bytes).map_err(|error| Failure::Data(format!("{}: {error}", self.name)))?;
+        self.warn_of_unread(&image, None);
+        Ok(Some(image))
     }
 
-    /// Duplicates included.
+    /// Warns if bytes follow the bare image, or the image of `entry`.
+    pub fn warn_of_unread(&self, image: &Image<'_>, entry: Option<&BlobEntry<'_>>) {
+        let (name, format, unread) = (&self.name, image.format(), image.unread_bytes());
+        if unread > 0 {
+            let place = entry.map(|entry| format!("{}: ", entry.place)).unwrap_or_default();
+            terminal::warn(format_args!(
+                "{name}: {place}{unread} more bytes follow the {format}; they were not read, and are never loaded"
+            ));
+        }
+    }
+
+    /// The blob's entries, including those with a repeated key.
     pub fn entries(&self) -> Result<Vec<BlobEntry<'_>>> {
         blob::parse(&self.bytes).map_err(|error| {
-            let name = &self.name;
-            Failure::Data(match identify::other_kind(&self.bytes) {
-                Some(kind) => format!("{name} is not a registry blob: {kind}"),
-                None => format!("{name}: {error}"),
+            let (name, start) = (&self.name, Quoted(&self.bytes[..self.bytes.len().min(QUOTED_START)]));
+            let count = self.bytes.first_chunk().map(|count| u32::from_ne_bytes(*count) as usize);
+            Failure::Data(match (Image::parse(&self.bytes), count) {
+                (Ok(image), _) => {
+                    let (format, archs) = (image.format(), image.archs().join(", "));
+                    format!("{name} is not a registry blob: it is a bare {format} for {archs}, without a key")
+                }
+                (_, Some(count)) if count > blob::MAX_ENTRIES => format!(
+                    "{name} is not a registry blob: it starts with {start}, which would claim {count} entries, \
+                     and the limit is {}",
+                    blob::MAX_ENTRIES
+                ),
+                _ if self.bytes.is_empty() => format!("{name} is not a registry blob: it is empty"),
+                _ => format!("{name}: {error}"),
             })
         })
     }
@@ -77,14 +103,16 @@ fn read_all(file: File) -> io::Result<Vec<u8>> {
     loop {
         let count = (&file).take(STEP).read_to_end(&mut bytes)?;
         progress.advance(count);
-        // No blob starts with that many zeros, and a device may never run out of them.
-        if (count as u64) < STEP || identify::is_all_zeros(&bytes) {
-            return Ok(bytes);
-        }
         let expected = size.unwrap_or(0).max(bytes.len() as u64);
         if expected > MAX_SIZE {
-            let kind = identify::by_signature(&bytes).map(|kind| format!("; {kind}")).unwrap_or_default();
-            return Err(io::Error::other(format!("it is past the limit of {} GiB{kind}", MAX_SIZE >> 30)));
+            return Err(io::Error::other(format!("it is past the limit of 4 GiB ({MAX_SIZE} bytes)")));
+        }
+        if (count as u64) < STEP {
+            return Ok(bytes);
+        }
+        // Stop now, since a device such as /dev/zero never ends.
+        if bytes.starts_with(&[0; 4]) {
+            return Err(io::Error::other("it starts with zeros, as only a 4-byte blob without entries does"));
         }
         bytes.try_reserve_exact((expected + STEP) as usize - bytes.len())?;
     }

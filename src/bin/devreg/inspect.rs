@@ -54,14 +54,14 @@ impl Contents {
         }
     }
 
-    fn read(image: &[u8]) -> Self {
-        match Image::parse(image) {
+    fn read(input: &Input, entry: &BlobEntry<'_>) -> Self {
+        match Image::parse(entry.image).inspect(|image| input.warn_of_unread(image, Some(entry))) {
             Ok(image) => Self::of(&image),
             Err(error) => Self { error: Some(error.to_string()), ..Self::default() },
         }
     }
 
-    /// With null for what only a blob's entry has.
+    /// The JSON of a bare image. For a blob's entry, the caller then fills in the place and the key.
     fn to_json(&self, size: usize) -> Value {
         let kernels = (self.kernels.as_ref())
             .map(|names| Value::from_iter(names.iter().map(|name| String::from_utf8_lossy(name))));
@@ -92,7 +92,7 @@ impl Inspect {
         let input = Input::read(&self.file)?;
         if let Some(image) = input.bare_image()? {
             if !self.json {
-                return members::print_table(&image, input.bytes.len(), out);
+                return members::print_table(&image, input.bytes.len() - image.unread_bytes(), out);
             }
             let mut entry = Contents::of(&image).to_json(input.bytes.len());
             entry["members"] = members::to_json(&image);
@@ -103,7 +103,7 @@ impl Inspect {
         for entry in input.entries()? {
             let fields = self.key_layout.map(|layout| layout.decode(entry.key)).transpose();
             let fields = fields.map_err(input.fault_in(&entry))?;
-            rows.push(Row { entry, fields, contents: Contents::read(entry.image) });
+            rows.push(Row { entry, fields, contents: Contents::read(&input, &entry) });
             progress.advance(entry.image.len());
         }
         drop(progress);
@@ -111,7 +111,7 @@ impl Inspect {
     }
 }
 
-/// An entry to a line, so that only one is held as JSON at a time.
+/// Prints one entry on each line, so that only one is held as JSON at a time.
 fn print_json(rows: &[Row<'_>], out: &mut impl Write) -> Result {
     write!(out, "{{\"entries\": [")?;
     for Row { entry, fields, contents } in rows {
@@ -140,7 +140,12 @@ fn print_table(rows: &[Row<'_>], out: &mut impl Write) -> Result {
             cell(contents.smem_size),
             cell(contents.kernel_type),
             cell(kernels.map(|names| names.iter().map(|name| word(name)).collect::<Vec<_>>().join(","))),
-            fields.as_ref().map_or_else(|| format!("{:.64}", Hex(entry.key)), describe),
+            cell(
+                fields
+                    .as_ref()
+                    .map(describe)
+                    .or_else(|| (!entry.key.is_empty()).then(|| format!("{:.64}", Hex(entry.key)))),
+            ),
         ]
     }));
     if !rows.is_empty() {

@@ -24,7 +24,7 @@ pub type Fields = Vec<(&'static str, Value)>;
 
 const DATA_TYPES: [&str; 10] =
     ["BOOL", "FP16", "FP32", "INT4", "INT8", "INT32", "BF16", "E2M1", "E4M3", "E5M2"];
-/// The rest were renumbered while keys had the first layout.
+/// Data types from this number on were renumbered while `K1` was in use, so its keys show them as numbers.
 const STABLE_DATA_TYPES: usize = 7;
 const POSITION_TYPES: [&str; 10] = [
     "LEARNED_ABSOLUTE",
@@ -56,7 +56,7 @@ impl KeyLayout {
         }
     }
 
-    /// The error reads as a predicate of the entry.
+    /// The error continues a sentence that starts with the entry, as in "has a 40-byte key".
     pub fn decode(self, key: &[u8]) -> Result<Fields, String> {
         let (name, size) = (self.name(), self.size());
         if key.len() != size {

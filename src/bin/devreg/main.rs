@@ -6,7 +6,6 @@ mod doctor;
 mod duplicates;
 mod extract;
 mod failure;
-mod identify;
 mod input;
 mod inspect;
 mod key_layout;

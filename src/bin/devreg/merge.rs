@@ -110,7 +110,7 @@ impl Merge {
         let replacement = Replacement::new(&path).map_err(&cannot_write)?;
         write_blob(selection, replacement.file()).map_err(&cannot_write)?;
         replacement.file().sync_data().map_err(&cannot_write)?;
-        // As late as possible, since another merge may have written it meanwhile.
+        // Check the old file as late as possible, since another merge may have written it meanwhile.
         if !self.force && holds_more(&path, selection, inputs) {
             keep_aside(&path)?;
         }
@@ -118,7 +118,7 @@ impl Merge {
     }
 }
 
-/// Whether there is a file at `path` with anything that `selection` lacks. In doubt, there is.
+/// Whether there is a file at `path` with anything that `selection` lacks. A file that cannot be read counts.
 fn holds_more(path: &Path, selection: &Selection<'_>, inputs: &Inputs) -> bool {
     let Some(status) = path.metadata().ok().filter(|status| status.size() > 0) else { return false };
     let is_covered = |old: &Input| {

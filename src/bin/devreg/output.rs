@@ -14,11 +14,11 @@ use crate::input::is_standard_stream;
 use crate::signals::DeferredSignals;
 use crate::terminal;
 
-/// The kernel's own limits.
+// Linux's own limits.
 const MOST_LINKS: usize = 40;
 const LARGEST_ATTRIBUTE: usize = 1 << 16;
 
-/// Standard output has other names than `-`, such as `/dev/stdout`.
+/// Whether `path` is standard output, as `-` or under another name such as `/dev/stdout`.
 pub fn is_standard(path: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|status| (status.dev(), status.ino()));
     is_standard_stream(path)
@@ -45,7 +45,7 @@ pub struct Replacement<'a> {
     name: Option<TemporaryName>,
 }
 
-/// Signals wait until the name is gone again.
+/// Signals are deferred while the name exists, so that none can leave the file behind.
 struct TemporaryName {
     path: TempPath,
     _signals: DeferredSignals,
@@ -103,7 +103,7 @@ pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     replacement.commit()
 }
 
-/// Whoever could use the old file can use the new one, and nobody else.
+/// Gives the new file the old one's owner, group, extended attributes and mode.
 fn copy_access(path: &Path, old: &Metadata, new: &File) -> io::Result<()> {
     let (created, path_text) = (new.metadata()?, quoted_path(path));
     if created.gid() != old.gid() && fchown(new, None, Some(old.gid())).is_err() {
@@ -115,7 +115,8 @@ fn copy_access(path: &Path, old: &Metadata, new: &File) -> io::Result<()> {
             old.uid()
         ));
     }
-    // Access control lists are among these. Others may be reserved for root.
+    // Extended attributes include access control lists. Only root may set some others, so a failure is
+    // ignored.
     let (mut names, mut value) = (vec![0; LARGEST_ATTRIBUTE], vec![0; LARGEST_ATTRIBUTE]);
     let size = rustix::fs::listxattr(path, &mut names[..]).unwrap_or(0);
     for name in names[..size].split(|&byte| byte == 0) {

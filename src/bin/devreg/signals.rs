@@ -4,7 +4,7 @@
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-/// A write past `ulimit -f` then fails like any other.
+/// Makes a write past `ulimit -f` return an error instead of killing the command.
 pub fn ignore_file_size_signal() {
     // SAFETY: this installs no handler.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };

@@ -2,19 +2,25 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use devreg::error::Quoted;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use tabwriter::TabWriter;
 
-/// Quick work should not flash a bar.
+/// A progress bar appears only after this long, so that quick work shows none.
 const PATIENCE: Duration = Duration::from_millis(250);
-/// One very long cell should not widen every row.
+/// A longer cell is left out of its column's alignment, so that it does not widen every row.
 const WIDEST_COLUMN: usize = 100;
 
-/// Unlike `eprintln!`, survives a closed standard error.
+/// Holds the progress bar, so that a message can erase it first.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Prints a message. Unlike `eprintln!`, it does not panic if standard error is closed.
 pub fn tell(message: impl Display) {
-    let _ = io::stderr().write_all(format!("devreg: {message}\n").as_bytes());
+    let line = format!("devreg: {message}\n");
+    let _ = BARS.suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
 pub fn warn(message: impl Display) {
@@ -26,7 +32,7 @@ pub fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
 
-/// A name as it is if that is safe and clear, and quoted if not.
+/// A name for a table's cell. It is quoted if it is empty, or has anything but visible ASCII characters.
 pub fn word(name: &[u8]) -> String {
     match str::from_utf8(name) {
         Ok(name) if !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic()) => name.to_owned(),
@@ -34,15 +40,17 @@ pub fn word(name: &[u8]) -> String {
     }
 }
 
-/// The first row is the heading.
+/// Prints rows in aligned columns. No cell holds a tab or a line break, since users' text is quoted.
 pub fn table(rows: &[Vec<String>], out: &mut impl Write) -> io::Result<()> {
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0).min(WIDEST_COLUMN);
-    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
-    rows.iter().try_for_each(|row| {
-        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        writeln!(out, "{}", cells.join("  ").trim_end())
-    })
+    let mut table = TabWriter::new(out).minwidth(0);
+    for row in rows {
+        let Some((last, cells)) = row.split_last() else { continue };
+        for cell in cells {
+            write!(table, "{cell}{}", if cell.len() > WIDEST_COLUMN { "  " } else { "\t" })?;
+        }
+        writeln!(table, "{last}")?;
+    }
+    table.flush()
 }
 
 /// A bar on standard error, if that is a terminal and the work turns out long. Dropping it erases it.
@@ -59,7 +67,7 @@ impl Progress {
         };
         let style = ProgressStyle::with_template(template).expect("both templates are valid");
         Self {
-            bar: bar.with_style(style).with_prefix(activity).with_finish(ProgressFinish::AndClear),
+            bar: BARS.add(bar.with_style(style).with_prefix(activity).with_finish(ProgressFinish::AndClear)),
             done: 0,
         }
     }

@@ -1,5 +1,6 @@
 //! TensorRT-LLM's blob format, which `docs/formats.md` specifies.
 
+use super::key_type::MAX_KEY_SIZE;
 use crate::error::{Result, ensure, error};
 
 const WORD: usize = size_of::<u32>();
@@ -59,6 +60,9 @@ pub fn parse(blob: &[u8]) -> Result<Vec<BlobEntry<'_>>> {
             error!(BadData, "registry blob: {place} {predicate} (the blob claims {count} entries)")
         };
         let key = take_field(&mut rest, "key").map_err(fault)?;
+        if key.len() > MAX_KEY_SIZE {
+            return Err(fault(format!("has a {}-byte key; the limit is {MAX_KEY_SIZE}", key.len())));
+        }
         let mut object = take_field(&mut rest, "object").map_err(fault)?;
         let image = take_field(&mut object, "image").map_err(fault)?;
         entries.try_reserve(1)?;
