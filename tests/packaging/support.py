@@ -15,6 +15,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 CONSUMERS = HERE / "consumers"
+HOSTS = ROOT / "cpp_tests/support/hosts"
+CUDA_INCLUDE = ROOT / ".deps/cuda-13/nvidia/cu13/include"
 
 VERSION = re.findall(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[0]
 VERSION_NUMBER = functools.reduce(lambda number, part: number * 1000 + int(part), VERSION.split("."), 0)
@@ -136,9 +138,9 @@ def consumer(route: str) -> Path:
 def host_tree(host: str) -> Path:
     """A stand-in for a host's checkout, laid out as the real one is, with its originals in place."""
     tree = new_folder()
-    include_root = {"trtllm": "cpp", "ge": ".", "dnnl": "src"}[host]
-    shutil.copytree(ROOT / "cpp_tests/support/hosts" / host, tree / include_root, dirs_exist_ok=True)
-    shutil.copytree(HERE / "hosts" / host, tree, dirs_exist_ok=True)
+    shutil.copytree(HOSTS / host, tree, dirs_exist_ok=True)
+    if host == "trtllm":
+        shutil.copy(CUDA_INCLUDE / "cuda.h", tree / "cpp")
     return tree
 
 

@@ -7,7 +7,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from support import HERE, Word, moved_prefix, new_folder, run
+from support import HOSTS, Word, moved_prefix, new_folder, run
 
 GE_HEADER = "runtime/om2/om2_var_manager.h"
 GE_SOURCE = "runtime/om2/om2_var_manager.cc"
@@ -25,9 +25,9 @@ def new_prefix() -> Path:
     """A copy of the installation, whose table of known versions also has the stand-ins' originals."""
     prefix = shutil.copytree(moved_prefix(), new_folder() / "prefix", symlinks=True)
     modules = prefix / "share/devreg"
-    sources = [path for path in (HERE / "hosts").rglob("*") if path.suffix in (".h", ".hpp", ".cc", ".cpp")]
-    rows = run(sys.executable, "-m", "devreg_swap.versions", "the stand-in", *sources, cwd=modules)
-    with (modules / "devreg_swap/known_versions.txt").open("a") as table:
+    sources = [path for path in HOSTS.rglob("*") if path.suffix in (".h", ".hpp", ".cc", ".cpp")]
+    rows = run(sys.executable, "-m", "devreg.swap.versions", "the stand-in", *sources, cwd=modules)
+    with (modules / "devreg/swap/known_versions.txt").open("a") as table:
         table.write(rows)
     return prefix
 

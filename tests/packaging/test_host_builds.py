@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import DEFAULT, NEWEST, ROOT, Toolchain, host_tree, new_folder, run
+from support import CUDA_INCLUDE, DEFAULT, NEWEST, Toolchain, host_tree, new_folder, run
 from swap_support import contents, new_prefix, swap
 
 RUN_LIBRARY = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).host_run())"
@@ -48,7 +48,7 @@ class TensorRtLlm(unittest.TestCase):
 
     def test_a_wrapper_that_is_built_from_source_compiles_through_devreg(self) -> None:
         tree, _ = swapped("trtllm")
-        options = ["-DBUILD_NVRTC_WRAPPER=ON", f"-DNVRTC_INCLUDE={ROOT}/.deps/cuda-13/nvidia/cu13/include"]
+        options = ["-DBUILD_NVRTC_WRAPPER=ON", f"-DNVRTC_INCLUDE={CUDA_INCLUDE}"]
         for toolchain in (DEFAULT, NEWEST):
             build = toolchain.configure(tree / "cpp", *options)
             run(toolchain.cmake, "--build", build, "--target", "nvrtc_wrapper_src")

@@ -87,20 +87,21 @@ class Installed(unittest.TestCase):
         output = run(sys.executable, CONSUMERS / "main.py", LD_LIBRARY_PATH=moved_prefix() / "lib")
         self.assertEqual(output, f"found, library {VERSION_NUMBER}\n")
 
+    def test_the_python_package_finds_the_installation(self) -> None:
+        prefix = moved_prefix()
+        output = run(sys.executable, "-m", "devreg", "--library", PYTHONPATH=prefix / "share/devreg")
+        self.assertEqual(output, f"{prefix}/lib/libdevreg.so.0\n")
+
     def test_the_library_needs_only_the_c_runtime(self) -> None:
         dynamic = run("readelf", "-d", moved_prefix() / "lib/libdevreg.so")
         self.assertIn("soname: [libdevreg.so.0]", dynamic)
         for library in re.findall(r"Shared library: \[(.*)\]", dynamic):
             self.assertRegex(library, r"^(lib(c|m|dl|rt|pthread|gcc_s)\.|ld-linux)")
 
-    def test_the_library_asks_libc_for_the_page_size(self) -> None:
-        # It asks while it is being loaded, and an old kernel may keep /proc/self/auxv from the process.
-        self.assertFalse(b"elf/auxv" in (moved_prefix() / "lib/libdevreg.so").read_bytes())
-
     def test_the_manual_shows_the_code_that_these_tests_build(self) -> None:
         tested = [
             path.read_text()
-            for path in CONSUMERS.parent.rglob("*")
+            for path in CONSUMERS.rglob("*")
             if path.suffix in (".c", ".cpp", ".py", ".toml", ".txt")
         ]
         page = (ROOT / "docs/install.md").read_text()

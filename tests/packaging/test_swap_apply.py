@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 
 from support import ROOT, host_tree, moved_prefix, run
 from swap_support import (
@@ -61,8 +60,7 @@ class Versions(SwapTest):
         self.refuses("apply", tree, "rtMalloc", "lacks runtime/om2/om2_malloc_helper.h")
 
     def test_the_shipped_table_does_not_know_the_stand_ins(self) -> None:
-        for command in (moved_prefix() / "bin/devreg-swap", ROOT / "cmake/devreg-swap.sh"):
-            self.assertIn("Against oneDNN 3", run(command, "apply", host_tree("dnnl"), status=1))
+        self.assertIn("Against oneDNN 3", run(moved_prefix() / "bin/devreg-swap", "apply", host_tree("dnnl"), status=1))
 
 
 class Trees(SwapTest):
@@ -147,7 +145,14 @@ class BuildFiles(SwapTest):
         self.assertEqual(re.findall(r"^In (\S+),", output, re.MULTILINE), ["setup.py"])
 
     def test_the_manual_shows_the_lines_that_are_inserted(self) -> None:
-        listing = "from devreg_swap.hosts import *\nfor h in HOSTS:\n for e in h.build_edits: print(e.extra or e.lines)"
         manual = "".join(page.read_text() for page in (ROOT / "docs/hosts").glob("*.md"))
-        for line in run(sys.executable, "-c", listing, cwd=shared_prefix() / "share/devreg").splitlines():
-            self.assertIn(line.strip().replace("FIND_DEVREG", "find_package(devreg CONFIG REQUIRED)"), manual)
+        for host in ("trtllm", "ge", "dnnl"):
+            tree = host_tree(host)
+            paths = re.findall(r"^edited (.*)", swap("apply", tree), re.MULTILINE)
+            edited = "".join((tree / path).read_text() for path in paths)
+            blocks = re.findall(r"swap: begin.*\n((?:.*\n)*?).*swap: end", edited)
+            self.assertTrue(blocks)
+            # The manual shows a plain find_package, without the hint and the condition around it.
+            plain = re.sub(r"if\(NOT TARGET devreg.*\n(.*) HINTS.*\n.*", r"\1)", "".join(blocks))
+            for line in plain.splitlines():
+                self.assertIn(line.strip(), manual)

@@ -4,7 +4,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from support import HERE, Word, host_tree, link_flags, moved_prefix, new_folder, run
+from support import HOSTS, Word, host_tree, link_flags, moved_prefix, new_folder, run
 from swap_support import GE_SOURCE, SHARED_OWNER, swap
 
 LIBRARY = "lib/libdevreg.so.0"
@@ -49,7 +49,7 @@ class Originals(unittest.TestCase):
             self.assertIn(f"uses the original {name}:", swap("check", compiled(source, "-s"), status=1))
 
     def test_finds_the_original_multicast_class_only_if_that_was_swapped(self) -> None:
-        source = HERE / "hosts/trtllm/cpp/tensorrt_llm/runtime/mcastDeviceMemory.cpp"
+        source = HOSTS / "trtllm/cpp/tensorrt_llm/runtime/mcastDeviceMemory.cpp"
         files = [compiled("", source, "-s"), caller("")]
         swap("check", *files)
         report = swap("check", "--with", "mcast-memory", *files, status=1)

@@ -43,17 +43,29 @@ class Undo(SwapTest):
         swap("undo", tree)
         self.assertEqual(contents(tree), before)
 
-    def test_a_swap_by_version_0_1_0(self) -> None:
+    def undoes_a_swap_that_lists(self, **lists: list[str]) -> None:
+        """Writes the saved originals as an earlier release did, without today's command."""
         tree = checkout()
         before, saved = contents(tree), tree / ".devreg-swap"
         (saved / "runtime/om2").mkdir(parents=True)
-        (saved / "files").write_text(f"{GE_HEADER}\n{GE_SOURCE}\n")
-        for path in (GE_HEADER, GE_SOURCE):
-            shutil.copy(tree / path, saved / f"{path}.original")
-            (tree / path).write_text("#include <devreg/var.hpp>\n")
-            shutil.copy(tree / path, saved / f"{path}.swapped")
+        for name, paths in lists.items():
+            (saved / name).write_text("".join(f"{path}\n" for path in paths))
+            for path in paths:
+                if name != "added":
+                    shutil.copy(tree / path, saved / f"{path}.original")
+                (tree / path).write_text("#include <devreg/var.hpp>\n")
+                shutil.copy(tree / path, saved / f"{path}.swapped")
+        if "edited" in lists:
+            (saved / "commit").write_text(git(tree, "rev-parse", "HEAD").strip())
+            (saved / "cmake-package").symlink_to("/an/installation/that/is/gone")
         swap("undo", tree)
         self.assertEqual(contents(tree), before)
+
+    def test_a_swap_by_version_0_1_0(self) -> None:
+        self.undoes_a_swap_that_lists(files=[GE_HEADER, GE_SOURCE])
+
+    def test_a_swap_by_version_0_2_0(self) -> None:
+        self.undoes_a_swap_that_lists(files=[GE_HEADER, GE_SOURCE], added=["added.h"], edited=[GE_CMAKE])
 
     def test_with_no_swap(self) -> None:
         self.refuses("undo", host_tree("ge"), "not swapped")

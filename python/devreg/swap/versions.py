@@ -1,6 +1,6 @@
 """The versions of the hosts' files that devreg is known to replace in full.
 
-`python3 -m devreg_swap.versions LABEL FILE...` prints rows for known_versions.txt.
+`python3 -m devreg.swap.versions LABEL FILE...` prints rows for known_versions.txt.
 """
 
 from __future__ import annotations

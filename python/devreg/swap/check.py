@@ -7,8 +7,9 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..installation import SONAME
 from . import evidence, loading
-from .binary import SONAME, Binary, is_binary
+from .binary import Binary, is_binary
 from .output import Refusal, say
 
 RENAMED = (

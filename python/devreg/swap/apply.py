@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..installation import Installation
 from . import backup, build_files, git, versions
 from .backup import Change, Kind
 from .host import BuildEdit, Host, Replacement
@@ -19,13 +20,6 @@ In a build of another shape, ship libdevreg.so.0 beside each target that include
     find_package(devreg CONFIG REQUIRED)
     target_link_libraries(THAT_TARGET PRIVATE devreg::devreg)
 """
-
-
-@dataclass(frozen=True)
-class Installation:
-    include: Path
-    # The folder of devregConfig.cmake. It does not exist when the command runs from devreg's source.
-    cmake_package: Path
 
 
 @dataclass(frozen=True)
@@ -140,8 +134,7 @@ def apply(tree: Path, choices: Choices, installation: Installation) -> None:
         if not os.access((tree / change.path).parent, os.W_OK):
             raise Refusal(f"cannot write to {(tree / change.path).parent}")
 
-    installed = installation.cmake_package.is_dir()
-    backup.save(tree, changes, git.head(tree), installation.cmake_package if installed else None)
+    backup.save(tree, changes, git.head(tree), installation.cmake_package)
     for change in changes:
         backup.write(tree / change.path, change.swapped, change.mode)
     # Printing fails if the reader has gone, and that must not leave half a swap.
@@ -154,6 +147,4 @@ def apply(tree: Path, choices: Choices, installation: Installation) -> None:
         say("\nThese build files are missing, or not as devreg knows them. Add the lines by hand.\n")
         say("\n".join(map(build_files.describe, left)))
         say(ANY_BUILD)
-    if not installed:
-        say("Install devreg, and set the environment variable devreg_DIR to its prefix.")
     say("Now rebuild, and run 'devreg-swap check' on what you ship.")

@@ -56,7 +56,7 @@ def write(file: Path, content: bytes, mode: int) -> None:
         raise
 
 
-def save(tree: Path, changes: list[Change], commit: str | None, cmake_package: Path | None) -> None:
+def save(tree: Path, changes: list[Change], commit: str | None, cmake_package: Path) -> None:
     """The folder appears whole or not at all."""
     staging = Path(tempfile.mkdtemp(dir=tree, prefix=f"{FOLDER}."))
     try:
@@ -70,8 +70,7 @@ def save(tree: Path, changes: list[Change], commit: str | None, cmake_package: P
             (staging / kind.value).write_text("".join(f"{c.path}\n" for c in changes if c.kind is kind))
         if commit:
             (staging / "commit").write_text(commit)
-        if cmake_package:
-            (staging / Path(CMAKE_PACKAGE_LINK).name).symlink_to(cmake_package)
+        (staging / Path(CMAKE_PACKAGE_LINK).name).symlink_to(cmake_package)
         staging.rename(tree / FOLDER)
     except BaseException:
         shutil.rmtree(staging)

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from .output import Refusal
 
-SONAME = "libdevreg.so.0"
 RODATA = re.compile(r"\] \.l?rodata +PROGBITS +\w+ (\w+) (\w+)")
 
 

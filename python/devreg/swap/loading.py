@@ -8,7 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from .binary import SONAME, Binary
+from ..installation import SONAME
+from .binary import Binary
 from .evidence import DEVREG_FUNCTION
 
 ORIGIN = re.compile(r"^\$(ORIGIN\b|\{ORIGIN\})")

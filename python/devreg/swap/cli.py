@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 
-from .apply import Choices, Installation, apply
+from ..installation import Installation
+from .apply import Choices, apply
 from .check import check
 from .hosts import EXTRAS
 from .output import Refusal, complain
@@ -17,20 +19,15 @@ def make_parser() -> argparse.ArgumentParser:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
 
     def action(name: str, summary: str) -> argparse.ArgumentParser:
-        added = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.add_argument(
-            "--keep-mcast",
-            action="store_true",
-            help=argparse.SUPPRESS if name == "undo" else "TensorRT-LLM keeps its own mcastDevMemUtils.cpp",
-        )
-        return added
+        return actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    def add_extras(to: argparse.ArgumentParser, summary: str) -> None:
-        to.add_argument("--with", dest="extras", action="append", default=[], choices=EXTRAS, help=summary)
+    def add_choices(to: argparse.ArgumentParser, with_help: str) -> None:
+        to.add_argument("--keep-mcast", action="store_true", help="TensorRT-LLM keeps its mcastDevMemUtils")
+        to.add_argument("--with", dest="extras", action="append", default=[], choices=EXTRAS, help=with_help)
 
     applying = action("apply", "swap devreg into a TensorRT-LLM, GE or oneDNN checkout")
     applying.add_argument("--force", action="store_true", help="also replace versions that are not known")
-    add_extras(applying, "also make this optional replacement")
+    add_choices(applying, "also make this optional replacement")
     applying.add_argument("tree", metavar="TREE", type=Path)
 
     undoing = action("undo", "put the original files back")
@@ -38,15 +35,15 @@ def make_parser() -> argparse.ArgumentParser:
     undoing.add_argument("tree", metavar="TREE", type=Path)
 
     checking = action("check", "check that a build uses devreg and no original, and that it will load")
-    add_extras(checking, "the swap made this optional replacement too")
+    add_choices(checking, "the swap made this optional replacement too")
     checking.add_argument(
         "paths", metavar="PATH", type=Path, nargs="+", help="a binary, or a wheel or folder that is shipped"
     )
     return parser
 
 
-def main(words: list[str], installation: Installation) -> int:
-    arguments = make_parser().parse_args(["--help"] if words == ["help"] else words)
+def main() -> int:
+    arguments = make_parser().parse_args(["--help"] if sys.argv[1:] == ["help"] else None)
     try:
         if arguments.action == "check":
             check(arguments.paths, arguments.keep_mcast, frozenset(arguments.extras))
@@ -56,7 +53,7 @@ def main(words: list[str], installation: Installation) -> int:
             undo(arguments.tree.resolve(), arguments.force)
         else:
             choices = Choices(arguments.force, arguments.keep_mcast, frozenset(arguments.extras))
-            apply(arguments.tree.resolve(), choices, installation)
+            apply(arguments.tree.resolve(), choices, Installation.find())
     except (Refusal, OSError) as error:
         complain(str(error))
         return 1
