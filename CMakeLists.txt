@@ -7,11 +7,11 @@ project(devreg VERSION ${devreg_version} LANGUAGES CXX
         DESCRIPTION "Device-resource registries for accelerator runtimes")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" devreg_is_top_level)
-option(DEVREG_MANGLED_ALIASES "Export the multicast functions under TensorRT-LLM's C++ names too" ON)
 # A project that only links the library should not have to wait for the command.
 option(DEVREG_COMMAND "Build and install the devreg command" ${devreg_is_top_level})
 
 include(cmake/Cargo.cmake)
+include(cmake/Trtllm.cmake)
 include(cmake/Install.cmake)
 
 if(devreg_is_top_level)

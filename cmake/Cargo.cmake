@@ -12,6 +12,22 @@ if(DEVREG_GLIBC AND NOT DEVREG_RUST_TARGET)
   set(DEVREG_RUST_TARGET ${CMAKE_SYSTEM_PROCESSOR}-unknown-linux-gnu)
 endif()
 
+# Sets `command` to the words that run cargo-zigbuild.
+function(devreg_zigbuild command)
+  find_program(DEVREG_CARGO_ZIGBUILD cargo-zigbuild)
+  if(NOT DEVREG_CARGO_ZIGBUILD)
+    message(FATAL_ERROR "DEVREG_GLIBC needs cargo-zigbuild and zig: pip install cargo-zigbuild ziglang")
+  endif()
+  # Both tools would otherwise keep their caches in the home folder.
+  set(cache "${DEVREG_CARGO_TARGET_DIR}/zig")
+  set(settings "CARGO=${DEVREG_CARGO}" "CARGO_ZIGBUILD_CACHE_DIR=${cache}" "ZIG_GLOBAL_CACHE_DIR=${cache}"
+               "ZIG_LOCAL_CACHE_DIR=${cache}")
+  if(SKBUILD) # pip has installed zig for its own Python
+    list(APPEND settings "CARGO_ZIGBUILD_PYTHON_PATH=${Python_EXECUTABLE}")
+  endif()
+  set(${command} "${CMAKE_COMMAND}" -E env ${settings} "${DEVREG_CARGO_ZIGBUILD}" PARENT_SCOPE)
+endfunction()
+
 # Sets `command` to the cargo that builds for the chosen platform, and `options` to what selects it.
 function(devreg_choose_cargo command options)
   set(cargo "${DEVREG_CARGO}")
@@ -20,19 +36,8 @@ function(devreg_choose_cargo command options)
   if(NOT DEVREG_CARGO)
     message(FATAL_ERROR "devreg is written in Rust, but cargo was not found. Install Rust, or set DEVREG_CARGO.")
   elseif(DEVREG_GLIBC)
-    find_program(DEVREG_CARGO_ZIGBUILD cargo-zigbuild)
-    if(NOT DEVREG_CARGO_ZIGBUILD)
-      message(FATAL_ERROR "DEVREG_GLIBC needs cargo-zigbuild and zig: pip install cargo-zigbuild ziglang")
-    endif()
+    devreg_zigbuild(cargo)
     set(selection --target ${target}.${DEVREG_GLIBC})
-    # Both tools would otherwise keep their caches in the home folder.
-    set(cache "${DEVREG_CARGO_TARGET_DIR}/zig")
-    set(cargo "${CMAKE_COMMAND}" -E env "CARGO=${DEVREG_CARGO}" "CARGO_ZIGBUILD_CACHE_DIR=${cache}"
-              "ZIG_GLOBAL_CACHE_DIR=${cache}" "ZIG_LOCAL_CACHE_DIR=${cache}")
-    if(SKBUILD) # pip has installed zig for its own Python
-      list(APPEND cargo "CARGO_ZIGBUILD_PYTHON_PATH=${Python_EXECUTABLE}")
-    endif()
-    list(APPEND cargo "${DEVREG_CARGO_ZIGBUILD}")
   elseif(target)
     set(selection --target ${target} --config "target.${target}.linker='${CMAKE_CXX_COMPILER}'")
   elseif(CMAKE_CROSSCOMPILING)
@@ -67,12 +72,8 @@ endfunction()
 
 set(devreg_soname libdevreg.so.0)
 set(devreg_library "${PROJECT_BINARY_DIR}/lib/${devreg_soname}")
-set(devreg_features "")
-if(DEVREG_MANGLED_ALIASES)
-  set(devreg_features --features mangled-aliases)
-endif()
 devreg_add_cargo_target(devreg_cargo "${devreg_library}" "${DEVREG_PREBUILT_LIBRARY}" ${DEVREG_CARGO_PROFILE}
-                        libdevreg.so rustc --lib --crate-type cdylib ${devreg_features})
+                        libdevreg.so rustc --lib --crate-type cdylib)
 
 add_library(devreg::devreg SHARED IMPORTED GLOBAL)
 set_target_properties(devreg::devreg PROPERTIES

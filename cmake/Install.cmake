@@ -1,4 +1,4 @@
-# Installs the library, the commands, the headers, and the files for find_package and pkg-config.
+# Installs the libraries, the commands, the headers, and the files for find_package and pkg-config.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
@@ -32,7 +32,7 @@ file(RELATIVE_PATH devreg_lib_from_package "${devreg_full_package}" "${CMAKE_INS
 configure_file(cmake/installation.json.in installation.json @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/installation.json" DESTINATION "${devreg_package}")
 
-install(PROGRAMS "${devreg_library}" TYPE LIB)
+install(PROGRAMS "${devreg_library}" "${devreg_trtllm_library}" TYPE LIB)
 install(FILES "${PROJECT_BINARY_DIR}/link/libdevreg.so" TYPE LIB)
 if(DEVREG_COMMAND)
   install(PROGRAMS "${devreg_program}" DESTINATION "${devreg_command_folder}")

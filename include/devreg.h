@@ -132,8 +132,8 @@ typedef struct DevregMulticastOptions {
   // How long to keep trying when the fabric manager is not ready or a rank's socket is full.
   // Default: 30000.
   uint32_t timeout_ms;
-  // What the multicast registry gives for the buffer's pointers. Default: the buffer's handle.
-  // TensorRT-LLM takes whatever it finds for a `McastDeviceMemory`, so never give it a default buffer.
+  // What the pointer registry gives for the buffer's pointers; for TensorRT-LLM, a `McastDeviceMemory`.
+  // Default: null from `findMcastDevMemBuffer`, and the buffer's handle from `devreg_mcast_find_range`.
   void *owner;
   // If all ranks give the same value, they share memory by file descriptors; otherwise by fabric handles.
   // Default: the same for processes with one kernel and one network namespace.

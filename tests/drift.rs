@@ -42,7 +42,7 @@ fn the_export_list_is_current() {
 /// cbindgen silently skips what it cannot see, such as a function that a macro makes.
 #[test]
 fn the_header_declares_every_export() {
-    for name in exports().lines().filter(|name| !name.starts_with("_ZN12tensorrt_llm")) {
+    for name in exports().lines() {
         assert!(HEADER.contains(&format!("{name}(")), "{name} is exported but not declared");
     }
 }

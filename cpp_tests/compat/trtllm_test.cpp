@@ -31,8 +31,8 @@ TEST_F(Trtllm, TheHostsNamesStayUnambiguousAndShareTheCRegistry) {
   McastDeviceMemory* const found = findMcastDevMemBuffer(address<float>(1));
   EXPECT_EQ(found, owner);
   EXPECT_EQ(::findMcastDevMemBuffer(address(1)), owner);
-  const auto older = dlsym(RTLD_DEFAULT, "_ZN12tensorrt_llm6common21findMcastDevMemBufferEPv");
-  EXPECT_EQ(reinterpret_cast<void* (*)(void*)>(older)(address(1)), owner);
+  EXPECT_EQ(dlsym(RTLD_DEFAULT, "_ZN12tensorrt_llm3_v16common21findMcastDevMemBufferEPv"), nullptr)
+      << "that symbol would capture the calls of an unswapped copy";
   unregisterMcastDevMemBuffer(owner);
   EXPECT_EQ(findMcastDevMemBuffer(address(1)), nullptr);
   EXPECT_EQ(cuda_double::calls(), 0) << "these run during graph capture";

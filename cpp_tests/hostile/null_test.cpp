@@ -132,17 +132,7 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
 
   std::set<std::string> exports;
   std::ifstream list(EXPORTS);
-  for (std::string name; list >> name;) {
-    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-    if (has("_ZN") && !MANGLED_ALIASES) continue;
-    exports.insert(name);
-    if (!has("_ZN")) continue;
-    void* const alias = dlsym(RTLD_DEFAULT, name.c_str());
-    ASSERT_NE(alias, nullptr) << name;
-    if (has("21findMcast")) sweep(name, reinterpret_cast<void* (*)(void*)>(alias), any);
-    if (has("25registerMcast")) sweep(name, reinterpret_cast<void (*)(void*, void*)>(alias), any, any);
-    if (has("27unregisterMcast")) sweep(name, reinterpret_cast<void (*)(void*)>(alias), any);
-  }
+  for (std::string name; list >> name;) exports.insert(name);
   unregisterMcastDevMemBuffer(any);
   ASSERT_FALSE(exports.empty());
   for (const std::string& name : exports) EXPECT_TRUE(covered_.count(name)) << "add a SWEEP for " << name;

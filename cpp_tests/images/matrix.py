@@ -188,9 +188,7 @@ def faults_of(image: Path, expected: list[Member]) -> Iterator[str]:
 def main() -> int:
     if not ((TOOLS / "cuobjdump").exists() and OLD_CUOBJDUMP.exists()):
         # In GoogleTest's words, where ./dev test looks for the reason.
-        print(
-            f"{__file__}: Skipped\nNVIDIA's compilers and cuobjdump are missing; ./dev fetch fetches them"
-        )
+        print(f"{__file__}: Skipped\nNVIDIA's compilers and cuobjdump are missing; ./dev fetch fetches them")
         return SKIPPED
     with tempfile.TemporaryDirectory() as folder:
         make_images(Path(folder))

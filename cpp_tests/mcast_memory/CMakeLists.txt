@@ -2,6 +2,8 @@
 set(tree "${CMAKE_CURRENT_BINARY_DIR}/tree")
 configure_file("${PROJECT_SOURCE_DIR}/include/devreg/compat/trtllm/mcast/mcastDeviceMemory.h"
                "${tree}/tensorrt_llm/runtime/mcastDeviceMemory.h" COPYONLY)
+configure_file("${PROJECT_SOURCE_DIR}/include/devreg/compat/trtllm/mcast/mcastDevMemUtils.h"
+               "${tree}/tensorrt_llm/common/mcastDevMemUtils.h" COPYONLY)
 
 devreg_add_suite(mcast_memory_without_mpi_test SOURCES without_mpi_test.cpp LIBRARIES host_trtllm)
 target_include_directories(mcast_memory_without_mpi_test PRIVATE "${tree}")

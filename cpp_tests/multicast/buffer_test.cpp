@@ -19,13 +19,13 @@ bool pads_are_zero(const DevregMulticastInfo& info) {
   });
 }
 
-void expect_owner(const DevregMulticastInfo& info, void* owner) {
+void expect_owners(const DevregMulticastInfo& info, void* owner, void* range_owner) {
   std::vector<void*> starts(info.unicast_ptrs, info.unicast_ptrs + info.group_size);
   starts.push_back(info.multicast_ptr);
   for (void* start : starts) {
     size_t offset = 0;
     EXPECT_EQ(findMcastDevMemBuffer(start), owner);
-    EXPECT_EQ(devreg_mcast_find_range(static_cast<char*>(start) + info.size - 1, &offset), owner);
+    EXPECT_EQ(devreg_mcast_find_range(static_cast<char*>(start) + info.size - 1, &offset), range_owner);
     EXPECT_EQ(offset, info.size - 1);
   }
   EXPECT_EQ(findMcastDevMemBuffer(info.signal_pads[0]), owner);
@@ -87,11 +87,11 @@ TEST(Buffer, SuitsTheCoarsestGranularityOfAnyRank) {
   });
 }
 
-TEST(Buffer, IsItsOwnOwnerInTheRegistryUntilDestroyed) {
+TEST(Buffer, ByDefaultOwnsItsRangesUntilDestroyedButIsNeverHandedToTensorRtLlm) {
   on_ranks(2, [](const Rank& self) {
     Buffer buffer(self);
     ASSERT_TRUE(buffer.create().ok());
-    expect_owner(buffer.info(), buffer.handle.get());
+    expect_owners(buffer.info(), nullptr, buffer.handle.get());
     buffer.destroy();
     EXPECT_EQ(registry_entries(), std::vector<std::string>{});
   });
@@ -105,10 +105,10 @@ TEST(Buffer, LeavesAChosenOwnersOtherEntriesAlone) {
     ASSERT_TRUE(kept.create().ok());
     const std::vector<std::string> before = registry_entries();
     ASSERT_TRUE(dropped.create().ok());
-    expect_owner(dropped.info(), &owner);
+    expect_owners(dropped.info(), &owner, &owner);
     dropped.destroy();
     EXPECT_EQ(registry_entries(), before);
-    expect_owner(kept.info(), &owner);
+    expect_owners(kept.info(), &owner, &owner);
   });
 }
 
@@ -125,7 +125,7 @@ TEST(Buffer, SuspendGivesBackMemoryAndResumeKeepsAddressesAndOwner) {
       EXPECT_TRUE(devreg_multicast_is_suspended(buffer.handle.get()));
       for (const char* kind : {"bindings", "handles", "mappings"})
         EXPECT_EQ(cuda_double::live(kind), 0) << kind;
-      expect_owner(before, buffer.handle.get());
+      expect_owners(before, nullptr, buffer.handle.get());
 
       ASSERT_TRUE(buffer.resume().ok());
       EXPECT_FALSE(devreg_multicast_is_suspended(buffer.handle.get()));
@@ -133,7 +133,7 @@ TEST(Buffer, SuspendGivesBackMemoryAndResumeKeepsAddressesAndOwner) {
       EXPECT_EQ(std::memcmp(&before, &after, sizeof after), 0);
       EXPECT_EQ(on_host(after.unicast_ptrs_dev, self), pointers);
       EXPECT_TRUE(pads_are_zero(after));
-      expect_owner(before, buffer.handle.get());
+      expect_owners(before, nullptr, buffer.handle.get());
       expect_shared_memory(self, buffer);
     }
     ASSERT_TRUE(buffer.suspend().ok());  // and it is destroyed like this
@@ -252,7 +252,7 @@ TEST(Buffer, RanksMayBeThreadsOfOneProcess) {
     cuda_double::multimem_store(reinterpret_cast<CUdeviceptr>(buffers[0].info().multicast_ptr), &value,
                                 sizeof value);
     EXPECT_EQ(*static_cast<int*>(buffers[1].info().unicast_ptrs[1]), value);
-    expect_owner(buffers[1].info(), buffers[1].handle.get());
+    expect_owners(buffers[1].info(), nullptr, buffers[1].handle.get());
   });
 }
 

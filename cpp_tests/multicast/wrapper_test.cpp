@@ -7,7 +7,7 @@ TEST(Wrapper, OwnsTheBufferAcrossAMoveAndThrowsSharedErrors) {
     const auto all_gather = [&](const void* send, void* receive, size_t size) { self(send, receive, size); };
     devreg::MulticastBuffer first(devreg::multicast_options(64, self.size, self.rank, self.rank), all_gather);
     devreg::MulticastBuffer buffer = std::move(first);
-    EXPECT_EQ(findMcastDevMemBuffer(buffer.info().multicast_ptr), buffer.handle());
+    EXPECT_EQ(devreg_mcast_find_range(buffer.info().multicast_ptr, nullptr), buffer.handle());
     buffer.suspend(all_gather);
     EXPECT_TRUE(buffer.is_suspended());
     buffer.resume(all_gather);

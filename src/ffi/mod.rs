@@ -45,7 +45,3 @@ mod var_pool;
 mod unmap_closure;
 
 mod mapping;
-
-#[cfg(feature = "mangled-aliases")]
-/// cbindgen:ignore
-mod mangled;

@@ -72,8 +72,8 @@ pub struct DevregMulticastOptions {
     /// How long to keep trying when the fabric manager is not ready or a rank's socket is full.
     /// Default: 30000.
     pub timeout_ms: u32,
-    /// What the multicast registry gives for the buffer's pointers. Default: the buffer's handle.
-    /// TensorRT-LLM takes whatever it finds for a `McastDeviceMemory`, so never give it a default buffer.
+    /// What the pointer registry gives for the buffer's pointers; for TensorRT-LLM, a `McastDeviceMemory`.
+    /// Default: null from `findMcastDevMemBuffer`, and the buffer's handle from `devreg_mcast_find_range`.
     pub owner: *mut c_void,
     /// If all ranks give the same value, they share memory by file descriptors; otherwise by fabric handles.
     /// Default: the same for processes with one kernel and one network namespace.

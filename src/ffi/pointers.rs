@@ -14,11 +14,6 @@ use crate::registry::pointers::REGISTRY;
 /// and the pointer keeps the owner that it had.
 #[unsafe(no_mangle)]
 pub extern "C" fn registerMcastDevMemBuffer(ptr: *mut c_void, owner: *mut c_void) {
-    register(ptr, owner);
-}
-
-#[inline(always)]
-pub(super) fn register(ptr: *mut c_void, owner: *mut c_void) {
     #[cold]
     #[inline(never)]
     fn change(ptr: usize, owner: usize) {

@@ -124,9 +124,10 @@ impl Buffer {
             layout,
             id: id as u64,
         });
-        let owner = if request.owner == 0 { (&raw const *buffer).addr() } else { request.owner };
+        let handle = (&raw const *buffer).addr();
         let starts = buffer.buffers().on_host.iter().copied().chain(buffer.multicast_address()).collect();
-        buffer.registration = Some(team.group.agree(Registration::new(starts, layout, owner))?);
+        buffer.registration =
+            Some(team.group.agree(Registration::new(starts, layout, request.owner, handle))?);
         Ok(buffer)
     }
 

@@ -8,15 +8,19 @@ use crate::registry::pointers::REGISTRY;
 pub struct Registration {
     starts: Vec<usize>,
     layout: Layout,
-    owner: usize,
+    range_owner: usize,
 }
 
 impl Registration {
-    /// Registers the buffer and the signal pad at each of `starts`, and the range that holds both.
-    pub fn new(starts: Vec<usize>, layout: Layout, owner: usize) -> Result<Self> {
-        let registration = Self { starts, layout, owner };
+    /// Registers the buffer and the signal pad at each of `starts` to `owner`, and the range that holds both.
+    ///
+    /// If `owner` is 0, the range goes to the buffer's `handle`, and the exact pointers to nobody:
+    /// TensorRT-LLM would take the handle for a `McastDeviceMemory`, and call its methods.
+    pub fn new(starts: Vec<usize>, layout: Layout, owner: usize, handle: usize) -> Result<Self> {
+        let range_owner = if owner == 0 { handle } else { owner };
+        let registration = Self { starts, layout, range_owner };
         for &start in &registration.starts {
-            REGISTRY.register_range(start, layout.used(), owner)?;
+            REGISTRY.register_range(start, layout.used(), range_owner)?;
         }
         registration.pointers().try_for_each(|pointer| REGISTRY.register(pointer, owner))?;
         Ok(registration)
@@ -35,7 +39,7 @@ impl Drop for Registration {
         }
         for &start in &self.starts {
             // The range is missing if its registration failed, or if the host has unregistered the owner.
-            let _ = REGISTRY.unregister_range(start, self.owner);
+            let _ = REGISTRY.unregister_range(start, self.range_owner);
         }
     }
 }

@@ -25,6 +25,7 @@ SYSROOT = OLD_SYSTEM / "x86_64-conda-linux-gnu/sysroot"
 OLD_LOADER = SYSROOT / "lib64/ld-linux-x86-64.so.2"
 OLD_NVRTC = ROOT / ".deps/cuda-12.1/nvidia/cuda_nvrtc/lib/libnvrtc.so.12"
 LIBRARY = "lib/libdevreg.so.0"
+TRTLLM_LIBRARY = "lib/libdevreg-trtllm.so"
 
 
 class Tarball(unittest.TestCase):
@@ -48,6 +49,17 @@ class Tarball(unittest.TestCase):
             self.assertIn("NODELETE", layout)
             exports = re.findall(r"(?:GLOBAL|WEAK) +\w+ +\d+ (\S+)", layout)
             self.assertEqual(sorted(exports), sorted((ROOT / "tests/exports.txt").read_text().split()))
+
+    def test_each_has_its_wheels_library_of_tensorrt_llms_names(self) -> None:
+        for processor in re.findall(r"linux-(\w+)\.tar\.gz", " ".join(file.name for file in DIST.iterdir())):
+            with zipfile.ZipFile(wheel(processor)) as files:
+                of_the_wheel = files.extract(f"devreg/{TRTLLM_LIBRARY}", new_folder())
+            for library in (of_the_wheel, unpacked_tarball(processor) / TRTLLM_LIBRARY):
+                layout = run("readelf", "--wide", "--file-header", "--dynamic", "--dyn-syms", library)
+                self.assertIn(processor, layout.lower().replace("x86-64", "x86_64"))
+                self.assertEqual(re.findall(r"Shared library: \[(.*)\]", layout), ["libdevreg.so.0"])
+                self.assertIn("path: [$ORIGIN]", layout)
+                self.assertEqual(layout.count(" _ZN12tensorrt_llm"), 6)
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "the old glibc here is for x86-64")

@@ -110,7 +110,7 @@ class Wheel(unittest.TestCase):
             binaries = [
                 Path(name).name for name in files.namelist() if files.read(name).startswith(b"\x7fELF")
             ]
-        self.assertEqual(sorted(binaries), ["devreg", "libdevreg.so.0"])
+        self.assertEqual(sorted(binaries), ["devreg", "libdevreg-trtllm.so", "libdevreg.so.0"])
 
     def test_a_hosts_wheel_depends_on_it_and_loads_it(self) -> None:
         wheels, builder, user = new_folder(), with_the_wheel(), Environment()

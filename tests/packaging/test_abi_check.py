@@ -14,7 +14,7 @@ typedef struct DevregPoint { int x; } DevregPoint;
 DevregStatus devreg_open(const DevregOptions *options, int (*visit)(void *context));
 void devreg_close(int handle);
 """
-EXPORTS = "devreg_open devreg_close _Z5aliasv"
+EXPORTS = "devreg_open devreg_close devreg_undeclared"
 
 
 class AbiCheck(unittest.TestCase):
@@ -41,8 +41,8 @@ class AbiCheck(unittest.TestCase):
     def test_catches_a_removed_function(self) -> None:
         self.breaks("void devreg_close(int handle);", "", "function devreg_close")
 
-    def test_catches_a_removed_alias(self) -> None:
-        self.breaks("_Z5aliasv", "", "symbol _Z5aliasv")
+    def test_catches_a_removed_symbol(self) -> None:
+        self.breaks("devreg_undeclared", "", "symbol devreg_undeclared")
 
     def test_catches_a_changed_parameter(self) -> None:
         self.breaks("int handle", "long handle", "function devreg_close")

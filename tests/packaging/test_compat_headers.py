@@ -7,16 +7,12 @@ from pathlib import Path
 from support import ROOT, host_tree, need, run
 
 COMPAT = ROOT / "include/devreg/compat"
-JIT = "cpp/tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplJIT"
 
-# Where a host's headers go, and its flags.
+# A folder of include/devreg/compat, and the flags of its host.
 HOSTS = {
-    "trtllm": (JIT, "-std=c++17 -Icpp -DENABLE_MULTI_DEVICE=0 -Wall -Wextra"),
-    "ge": (
-        "runtime/om2",
-        "-std=c++17 -I. -D_GLIBCXX_USE_CXX11_ABI=0 -DLINUX=0 -Dgoogle=ascend_private -Wall -Wextra -Wfloat-equal",
-    ),
-    "dnnl": ("src/common", "-std=c++11 -Isrc -Wall -Wundef -Wformat-security -fvisibility=internal"),
+    "trtllm": "-std=c++17 -Icpp -DENABLE_MULTI_DEVICE=0 -Wall -Wextra",
+    "ge": "-std=c++17 -I. -D_GLIBCXX_USE_CXX11_ABI=0 -DLINUX=0 -Dgoogle=ascend_private -Wall -Wextra -Wfloat-equal",
+    "dnnl": "-std=c++11 -Isrc -Wall -Wundef -Wformat-security -fvisibility=internal",
 }
 
 # The hosts' own headers come first, and hold statics with destructors.
@@ -24,21 +20,26 @@ PRELUDE = "struct Codes { ~Codes(); };\ninline Codes& codes() { static Codes all
 
 
 def callers(host: str) -> list[Path]:
-    """For each of the host's headers, a file that includes it, at the top of a swapped tree."""
-    tree, folder = host_tree(host), HOSTS[host][0]
-    for header in (COMPAT / host).rglob("*.h*"):
-        if header.name == "nvrtc.h":
-            continue  # it replaces no file, and test_host_builds.py compiles it
-        shutil.copy(header, tree / folder)
-        (tree / f"use_{header.stem}.cpp").write_text(f'{PRELUDE}#include "{folder}/{header.name}"\n')
-    return list(tree.glob("use_*.cpp"))
+    """For each of the host's headers, a file that includes it, at the top of a tree that was swapped by hand."""
+    found = []
+    # Those in mcast/ go in last, since one of them has the name of a header in the folder above.
+    for patterns in (["*.h*"], ["*.h*", "mcast/*.h"]):
+        tree = host_tree(host)
+        for pattern in patterns:
+            for header in (COMPAT / host).glob(pattern):
+                [original] = tree.rglob(header.name)
+                shutil.copy(header, original)
+                if pattern == patterns[-1]:
+                    found.append(tree / f"use_{header.stem}.cpp")
+                    found[-1].write_text(f'{PRELUDE}#include "{original}"\n')
+    return found
 
 
 class CompatHeaders(unittest.TestCase):
     def compile_all(self, compiler: str) -> None:
         need(compiler)
         self.assertEqual({folder.name for folder in COMPAT.iterdir() if folder.is_dir()}, set(HOSTS))
-        for host, (_, flags) in HOSTS.items():
+        for host, flags in HOSTS.items():
             for caller in callers(host):
                 with self.subTest(caller.name):
                     command = [compiler, "-fsyntax-only", "-Werror", *flags.split(), f"-I{ROOT}/include"]

@@ -60,6 +60,8 @@ class Subproject(unittest.TestCase):
 
     def test_fetch_content_from_a_git_url(self) -> None:
         options = [f"-DDEVREG_URL={repository_url()}", f"-DDEVREG_TAG=v{VERSION}", share_cargo_folder()]
+        # A clone's files are new to cargo, and optimising them again would prove nothing more.
+        options.append("-DDEVREG_CARGO_PROFILE=command")
         self.assertEqual(run(DEFAULT.build(consumer("fetch_content"), *options) / "app"), CONSUMER_OUTPUT)
 
     def test_adds_no_tests_and_changes_none_of_the_parents_settings(self) -> None:
@@ -84,7 +86,7 @@ class Subproject(unittest.TestCase):
         output = run("cmake", "-S", parent_project(), "-B", new_folder(), *cross, status=1)
         self.assertIn("set DEVREG_RUST_TARGET", output)
 
-    def test_offline_with_vendored_crates_and_without_the_mangled_aliases(self) -> None:
+    def test_offline_with_vendored_crates(self) -> None:
         need("unshare")
         no_network = ["unshare", "--map-root-user", "--net"]
         try:
@@ -95,9 +97,8 @@ class Subproject(unittest.TestCase):
         vendor = "mkdir -p .cargo && cargo vendor --locked >.cargo/config.toml"
         run("sh", "-c", vendor, cwd=parent / "third_party/devreg")
 
-        run(*no_network, "cmake", "-S", parent, "-B", build, "-DDEVREG_MANGLED_ALIASES=OFF")
+        run(*no_network, "cmake", "-S", parent, "-B", build)
         # Every crate is compiled afresh here, and optimising them would prove nothing more.
         unoptimised = ["env", "CARGO_PROFILE_RELEASE_OPT_LEVEL=0", "CARGO_PROFILE_RELEASE_LTO=off"]
         run(*no_network, *unoptimised, "cmake", "--build", build, CARGO_HOME=new_folder())
         self.assertEqual(run(build / "app"), CONSUMER_OUTPUT)
-        self.assertNotIn("tensorrt_llm", run("nm", "-D", build / "third_party/devreg/lib/libdevreg.so.0"))

@@ -60,7 +60,9 @@ class Versions(SwapTest):
         self.refuses("apply", tree, "rtMalloc", "lacks runtime/om2/om2_malloc_helper.h")
 
     def test_the_shipped_table_does_not_know_the_stand_ins(self) -> None:
-        self.assertIn("Against oneDNN 3", run(moved_prefix() / "bin/devreg-swap", "apply", host_tree("dnnl"), status=1))
+        self.assertIn(
+            "Against oneDNN 3", run(moved_prefix() / "bin/devreg-swap", "apply", host_tree("dnnl"), status=1)
+        )
 
 
 class Trees(SwapTest):
@@ -74,6 +76,7 @@ class Trees(SwapTest):
 
     def test_a_tensorrt_llm_from_before_multicast(self) -> None:
         tree = host_tree("trtllm")
+        (tree / f"{MCAST}.h").unlink()
         (tree / f"{MCAST}.cpp").unlink()
         self.assertNotIn("mcast", swap("apply", tree))
 
@@ -103,10 +106,19 @@ class Trees(SwapTest):
     def test_shared_ptr_owners_unless_multicast_is_kept(self) -> None:
         tree = host_tree("trtllm")
         (tree / f"{MCAST}.h").write_text(SHARED_OWNER)
-        self.refuses("apply --force", tree, "-DDEVREG_MANGLED_ALIASES=OFF")
+        self.refuses("apply --force", tree, "shared_ptr", "--keep-mcast")
         original = (tree / f"{MCAST}.cpp").read_bytes()
         self.assertIn("cubinObj.cpp", swap("apply", "--keep-mcast", tree))
         self.assertEqual((tree / f"{MCAST}.cpp").read_bytes(), original)
+
+    def test_a_changed_multicast_signature_is_refused_and_does_not_compile_if_forced(self) -> None:
+        tree, caller = host_tree("trtllm"), "cpp/tensorrt_llm/thop/allreduceOp.cpp"
+        replace(tree / f"{MCAST}.h", "McastDeviceMemory* find", "std::optional<McastDeviceMemory> find")
+        replace(tree / caller, "(workspace)->", "(workspace).value().")
+        self.refuses("apply", tree, "mcastDevMemUtils.h is not a version that devreg knows")
+        swap("apply", "--force", tree)
+        compiler = ["g++", "-fsyntax-only", "-Icpp", f"-I{shared_prefix()}/include"]
+        self.assertRegex(run(*compiler, caller, cwd=tree, status=1), "error: request for member .value")
 
     def test_the_multicast_class_is_replaced_only_on_request(self) -> None:
         tree = host_tree("trtllm")
@@ -118,6 +130,7 @@ class Trees(SwapTest):
         self.assertNotIn("checkpoint", (tree / "cpp/tensorrt_llm/runtime/mcastDeviceMemory.cpp").read_text())
         swap("undo", tree)
         self.assertEqual(contents(tree), before)
+        self.refuses("apply --with mcast-memory --keep-mcast", tree, "--keep-mcast would keep")
         self.refuses("apply --with mcast-memory", host_tree("ge"), "is not for GE")
 
     def test_bad_usage_has_a_status_of_its_own(self) -> None:

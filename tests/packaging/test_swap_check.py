@@ -8,6 +8,10 @@ from support import HOSTS, Word, host_tree, link_flags, moved_prefix, new_folder
 from swap_support import GE_SOURCE, SHARED_OWNER, swap
 
 LIBRARY = "lib/libdevreg.so.0"
+TRTLLM_LIBRARY = "lib/libdevreg-trtllm.so"
+CXX_CALLER = """namespace tensorrt_llm::common { void* findMcastDevMemBuffer(void*); }
+void* use() { return tensorrt_llm::common::findMcastDevMemBuffer(nullptr); }
+"""
 
 
 def compiled(source: str, *flags: Word) -> Path:
@@ -58,6 +62,10 @@ class Originals(unittest.TestCase):
     def test_names_the_shared_ptr_hazard_even_in_a_stripped_library(self) -> None:
         self.assertIn("would corrupt", swap("check", compiled(SHARED_OWNER, "-s"), status=1))
 
+    def test_finds_a_caller_of_the_cxx_names_that_only_libdevreg_would_serve(self) -> None:
+        library = compiled(CXX_CALLER, "-Wl,--no-as-needed", *link_flags(moved_prefix()))
+        self.assertIn("swap and build again, or link libdevreg-trtllm.so", swap("check", library, status=1))
+
     def test_fails_if_nothing_calls_devreg(self) -> None:
         files = [compiled("int unrelated;"), moved_prefix() / "lib/libdevreg.so"]
         self.assertIn("none of these files calls devreg", swap("check", *files, status=1))
@@ -84,6 +92,13 @@ class Loading(unittest.TestCase):
         folder = caller("$ORIGIN").parent
         (folder / "libdevreg.so.0").symlink_to(moved_prefix() / LIBRARY)
         self.assertIn("no libdevreg.so.0 is shipped", swap("check", folder, status=1))
+
+    def test_a_host_that_links_the_cxx_names_must_ship_both_libraries(self) -> None:
+        folder = compiled(CXX_CALLER, moved_prefix() / TRTLLM_LIBRARY, "-Wl,-rpath,$ORIGIN").parent
+        for library in (TRTLLM_LIBRARY, LIBRARY):
+            self.assertIn(f"no {Path(library).name} is shipped", swap("check", folder, status=1))
+            shutil.copy(moved_prefix() / library, folder)
+        self.assertEqual(swap("check", folder), f"{folder}/libhost.so: calls devreg\n")
 
     def test_a_wheel_may_depend_on_devregs_instead_of_holding_a_copy(self) -> None:
         folder = caller("").parent

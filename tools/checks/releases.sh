@@ -30,14 +30,16 @@ for release in tests/releases/*/; do
   release=${release%/}
   version=$(basename "$release")
   check_archive "$release/source.tar.gz"
+  folder=$root/build/upgrade/$version
   for headers in "$version" today; do
     echo "The examples of $version, with the headers of $headers:"
-    folder=$root/build/upgrade/$version-$headers
     lay_out "$release" "$folder/source"
     if [[ $headers == today ]]; then
       rm -r "$folder/source/include"
-      cp -rp include "$folder/source"
+      cp -r include "$folder/source"
     fi
+    # Both rounds share a build folder, so new dates make it rebuild just what includes a header.
+    find "$folder/source/include" -type f -exec touch {} +
     cmake -S "$folder/source" -B "$folder/build" --log-level=WARNING -DCMAKE_PREFIX_PATH="$debs/usr" \
       -DDEVREG_DEPS="$deps" -DDEVREG_LIBRARY="$root/build/library/lib/libdevreg.so.0" >/dev/null
     build "$folder/build" >/dev/null

@@ -49,7 +49,7 @@ for sanitizer in "${sanitizers[@]}"; do
   # RUSTC_BOOTSTRAP lets a stable compiler take -Z flags.
   CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${rust_flags[*]}") RUSTC_BOOTSTRAP=1 CARGO_INCREMENTAL=0 \
   CARGO_PROFILE_DEV_OPT_LEVEL=1 CARGO_PROFILE_DEV_DEBUG=line-tables-only \
-    cargo rustc --lib --crate-type cdylib --locked --quiet --no-default-features --features mangled-aliases \
+    cargo rustc --lib --crate-type cdylib --locked --quiet --no-default-features \
     --target "$host" --target-dir "$folder/rust" --config profile.dev.package.cudarc.opt-level=0 "${cargo_flags[@]}"
   configure "$folder" -DDEVREG_SANITIZER="$sanitizer" -DDEVREG_COMMAND=OFF -DCMAKE_CXX_FLAGS="${cxx_flags[*]} -g1" \
     -DDEVREG_PREBUILT_LIBRARY="$root/$folder/rust/$host/debug/libdevreg.so"

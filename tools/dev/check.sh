@@ -1,3 +1,6 @@
 # shellcheck shell=bash
 # Run one of the slow checks, such as the sanitizers. With no argument, list them.
-run_script tools/checks "./dev check CHECK" "$@"
+choose_script tools/checks "./dev check CHECK" "${1:-}"
+shift
+# shellcheck source=/dev/null
+source "$script"

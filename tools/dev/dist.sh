@@ -36,6 +36,7 @@ for processor in "${processors[@]}"; do (
   mv "$folder"/devreg-*.tar.gz build/dist
 
   build_wheel build/dist "wheel.tags=py3-none-$tag;py3-none-manylinux2014_$processor" \
+    "cmake.define.DEVREG_RUST_TARGET=$target" "cmake.define.DEVREG_CARGO_TARGET_DIR=$folder/cargo" \
     "cmake.define.DEVREG_PREBUILT_LIBRARY=$folder/lib/libdevreg.so.0" \
     "cmake.define.DEVREG_PREBUILT_COMMAND=$folder/bin/devreg" >/dev/null
   verdict=$(python3 -m auditwheel show build/dist/devreg-*"$processor".whl | tr '\n' ' ')

@@ -68,11 +68,14 @@ def plan_replacement(tree: Path, row: Replacement, installation: Installation) -
 def plan_replacements(tree: Path, host: Host, choices: Choices, installation: Installation) -> list[Change]:
     for extra in choices.extras - {row.extra for row in host.replacements}:
         raise Refusal(f"--with {extra} is not for {host.name}")
+    rows = {row.path: row for row in host.replacements if choices.include(row)}.values()
+    for row in rows:
+        if row.extra and row.mcast and choices.keep_mcast:
+            raise Refusal(f"--with {row.extra} must replace {row.path}, which --keep-mcast would keep")
     return [
         plan_replacement(tree, row, installation)
-        for row in host.replacements
-        if choices.include(row)
-        and not (row.mcast and choices.keep_mcast)
+        for row in rows
+        if not (row.mcast and choices.keep_mcast)
         and not (row.optional and not os.path.lexists(tree / row.path))
     ]
 

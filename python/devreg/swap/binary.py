@@ -8,8 +8,10 @@ import re
 import subprocess
 from pathlib import Path
 
+from ..installation import SONAME
 from .output import Refusal
 
+TRTLLM_SONAME = "libdevreg-trtllm.so"
 RODATA = re.compile(r"\] \.l?rodata +PROGBITS +\w+ (\w+) (\w+)")
 
 
@@ -50,8 +52,9 @@ class Binary:
         return ".symtab" not in self.layout
 
     @property
-    def needs_libdevreg(self) -> bool:
-        return "Shared library: [libdevreg.so" in self.layout
+    def devreg_libraries(self) -> list[str]:
+        """Those of devreg's two libraries that the loader must find for this file."""
+        return [name for name in (SONAME, TRTLLM_SONAME) if f"Shared library: [{name}]" in self.layout]
 
     @property
     def soname(self) -> str:

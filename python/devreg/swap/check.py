@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..installation import SONAME
 from . import evidence, loading
-from .binary import Binary, is_binary
+from .binary import TRTLLM_SONAME, Binary, is_binary
 from .output import Refusal, say
 
 RENAMED = (
@@ -32,8 +32,10 @@ class Tally:
                 self.faults += 1
                 say(f"{label}: {RENAMED}")
             return
-        faults = list(evidence.faults(binary, self.keep_mcast, self.extras))
-        calls_devreg = evidence.calls_devreg(binary)
+        # libdevreg-trtllm.so has the originals' names, and is no part of the host. It only has to load.
+        is_hosts = binary.soname != TRTLLM_SONAME
+        faults = list(evidence.faults(binary, self.keep_mcast, self.extras)) if is_hosts else []
+        calls_devreg = is_hosts and evidence.calls_devreg(binary)
         if calls_devreg:
             self.users += 1
             say(f"{label}: calls devreg")
@@ -41,7 +43,7 @@ class Tally:
         fault = caution = None
         if not shipped_in:
             fault, caution = loading.fault_here(binary), loading.caution(binary)
-        elif binary.needs_libdevreg or (calls_devreg and file.suffix != ".o"):
+        elif binary.devreg_libraries or (calls_devreg and file.suffix != ".o"):
             fault = loading.fault_when_shipped(binary, shipped_in)
         if fault:
             faults.append(fault)

@@ -6,9 +6,11 @@ import re
 from dataclasses import dataclass
 from typing import Iterator
 
-from .binary import Binary
+from .binary import TRTLLM_SONAME, Binary
 
 MCAST_FUNCTION = r"tensorrt_llm::(\w+::)?common::(register|unregister|find)McastDevMemBuffer\("
+MCAST_CALL = f" U {MCAST_FUNCTION}"
+SHARED_OWNER = r"common::registerMcastDevMemBuffer\(.*shared_ptr"
 DEVREG_FUNCTION = (
     r"((CubinObj(Registry)?|Om2VarManager(Pool)?|memory_map_manager|devreg)_"
     r"|(register|unregister|find)McastDevMemBuffer\b)"
@@ -27,13 +29,12 @@ class Original:
 
 
 MCAST = Original("mcastDevMemUtils", f" [Tt] {MCAST_FUNCTION}")
+# No pattern matches a swapped class or function, since those are in the namespace devreg_compat.
 ORIGINALS = (
-    # The swapped classes are in gert::devreg_compat.
     Original(
         "om2_var_manager", r"gert::Om2VarManager(Pool)?\b", (b"[OM2][Alloc][Var]", b"[OM2][Check][Var]")
     ),
     Original("om2_rt_var_manager", constants=(b"[OM2][Var][Legacy]",)),
-    # The swapped CubinObj and McastDeviceMemory are inline, so never a strong (T) or an undefined (U) symbol.
     Original("cubinObj", r" [TU] tensorrt_llm::(\w+::)?kernels::jit::CubinObj::", (b"cubinObj.cpp\0",)),
     Original("cubinObjRegistry", constants=(b"cubinObjRegistry.h\0",)),
     Original("memory_map_manager", r"dnnl::impl::memory_map_manager_t<.*>::entry_t"),
@@ -50,7 +51,7 @@ ORIGINALS = (
 def calls_devreg(binary: Binary) -> bool:
     return bool(
         re.search(f" U {DEVREG_FUNCTION}", binary.symbols)
-        or (binary.needs_libdevreg and re.search(f" U {MCAST_FUNCTION}", binary.symbols))
+        or (TRTLLM_SONAME in binary.devreg_libraries and re.search(MCAST_CALL, binary.symbols))
     )
 
 
@@ -66,8 +67,11 @@ def trace_of(original: Original, binary: Binary) -> str | None:
 
 
 def faults(binary: Binary, keep_mcast: bool, extras: frozenset[str]) -> Iterator[str]:
-    if not keep_mcast and re.search(r"common::registerMcastDevMemBuffer\(.*shared_ptr", binary.symbols):
-        yield "passes multicast owners as shared_ptr; devreg's C++ names would corrupt its memory"
+    forwards = TRTLLM_SONAME in binary.devreg_libraries
+    if (forwards or not keep_mcast) and re.search(SHARED_OWNER, binary.symbols):
+        yield f"passes multicast owners as shared_ptr; {TRTLLM_SONAME} would corrupt its memory"
+    elif binary.devreg_libraries and not (forwards or keep_mcast) and re.search(MCAST_CALL, binary.symbols):
+        yield f"calls the multicast functions by their C++ names; swap and build again, or link {TRTLLM_SONAME}"
     for original in ORIGINALS:
         is_kept = (keep_mcast and original is MCAST) or (original.extra and original.extra not in extras)
         trace = None if is_kept else trace_of(original, binary)

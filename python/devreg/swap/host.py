@@ -21,7 +21,7 @@ class Replacement:
     optional: bool = False
     # --keep-mcast leaves it alone.
     mcast: bool = False
-    # It is replaced only with `--with EXTRA`.
+    # The row applies only with `--with EXTRA`, and then takes the place of an earlier row for the same file.
     extra: str = ""
 
 

@@ -27,6 +27,8 @@
 
 namespace dnnl {
 namespace impl {
+// Keeps these symbols apart from those of an unswapped oneDNN in the same process.
+inline namespace devreg_compat {
 
 struct DEVREG_PER_LIBRARY devreg_log_t {
   static const char* name() { return "oneDNN"; }
@@ -99,6 +101,7 @@ struct memory_map_manager_t {
   ::devreg::MapManager manager_;
 };
 
+}  // namespace devreg_compat
 }  // namespace impl
 }  // namespace dnnl
 

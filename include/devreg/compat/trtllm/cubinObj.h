@@ -10,25 +10,14 @@
 #include <string>
 
 #include <devreg/compat/trtllm_errors.hpp>
+#include <devreg/compat/trtllm_namespace.hpp>
 #include <devreg/cubin.hpp>
 
 #include "tensorrt_llm/common/cudaDriverWrapper.h"
 #include "tensorrt_llm/common/envUtils.h"
 #include "tensorrt_llm/common/tllmException.h"
-#if __has_include("tensorrt_llm/common/config.h")
-#include "tensorrt_llm/common/config.h"
-#endif
 #if __has_include("tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h")
 #include "tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImpl.h"
-#endif
-
-// Builds from before November 2025 have no ABI namespace, nor macros for one.
-#ifdef TRTLLM_NAMESPACE_BEGIN
-#define DEVREG_TRTLLM_BEGIN TRTLLM_NAMESPACE_BEGIN
-#define DEVREG_TRTLLM_END TRTLLM_NAMESPACE_END
-#else
-#define DEVREG_TRTLLM_BEGIN namespace tensorrt_llm {
-#define DEVREG_TRTLLM_END }
 #endif
 
 // CUlaunchAttribute. Only templates use it, so a cuda.h that lacks it will do.
@@ -59,6 +48,8 @@ using namespace absent;
 }  // namespace pdl
 
 }  // namespace devreg_detail
+
+inline namespace DEVREG_TRTLLM_COMPAT {
 
 // A copy shares the image, and the loaded library if there is one.
 class CubinObj {
@@ -146,6 +137,7 @@ class CubinObj {
   ::devreg::Cubin mCubin;  // the only member, so that a registry's entry can be viewed as a CubinObj
 };
 
+}  // namespace DEVREG_TRTLLM_COMPAT
 }  // namespace jit
 }  // namespace kernels
 DEVREG_TRTLLM_END

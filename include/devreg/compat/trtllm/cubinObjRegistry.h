@@ -93,7 +93,8 @@ template <class Key, class Use>
 // They throw only on bytes that `normalize` has refused, or when memory runs out, and then miss.
 template <class Key, class Hash>
 struct KeyFunctions {
-  // Spells out both types, and unlike typeid needs no RTTI.
+  // Spells out both types, and unlike typeid needs no RTTI. Cache entries are filed under this text, so
+  // renaming this struct or its namespace would lose them.
   static char const* name() noexcept { return __PRETTY_FUNCTION__; }
 
   [[gnu::flatten]] static size_t hash(void*, void const* key, size_t size) noexcept {
@@ -127,6 +128,8 @@ struct KeyFunctions {
 };
 
 }  // namespace devreg_detail
+
+inline namespace DEVREG_TRTLLM_COMPAT {
 
 template <typename Key, class Hash = std::hash<Key> >
 class CubinObjRegistryTemplate {
@@ -218,6 +221,8 @@ class CubinObjRegistryTemplate {
 
   ::devreg::CubinRegistry mRegistry;
 };
+
+}  // namespace DEVREG_TRTLLM_COMPAT
 
 using CubinObjKey = XQAKernelFullHashKey;
 using CubinObjHasher = XQAKernelFullHasher;

@@ -39,13 +39,8 @@ COPY = 'copy(build_dir / "tensorrt_llm/libdevreg.so.0", lib_dir / "libdevreg.so.
 
 def owners_are_raw_pointers(tree: Path, keep_mcast: bool) -> None:
     header = tree / f"{MCAST}.h"
-    if keep_mcast or not (tree / f"{MCAST}.cpp").exists() or not header.is_file():
-        return
-    if b"shared_ptr" in header.read_bytes():
-        raise Refusal(
-            f"{MCAST}.h passes owners as shared_ptr, which devreg's C++ names do not. "
-            "Build devreg with -DDEVREG_MANGLED_ALIASES=OFF, and pass --keep-mcast."
-        )
+    if not keep_mcast and header.is_file() and b"shared_ptr" in header.read_bytes():
+        raise Refusal(f"{MCAST}.h passes owners as shared_ptr, which devreg's does not. Pass --keep-mcast.")
 
 
 TRTLLM = Host(
@@ -55,7 +50,9 @@ TRTLLM = Host(
         Replacement(f"{JIT}/cubinObjRegistry.h", by="trtllm/cubinObjRegistry.h"),
         Replacement(f"{JIT}/cubinObj.h", by="trtllm/cubinObj.h"),
         Replacement(f"{JIT}/cubinObj.cpp"),
+        Replacement(f"{MCAST}.h", by="trtllm/mcastDevMemUtils.h", optional=True, mcast=True),
         Replacement(f"{MCAST}.cpp", optional=True, mcast=True),
+        Replacement(f"{MCAST}.h", by="trtllm/mcast/mcastDevMemUtils.h", mcast=True, extra="mcast-memory"),
         Replacement(f"{MCAST_MEMORY}.h", by="trtllm/mcast/mcastDeviceMemory.h", extra="mcast-memory"),
         Replacement(f"{MCAST_MEMORY}.cpp", extra="mcast-memory"),
     ),

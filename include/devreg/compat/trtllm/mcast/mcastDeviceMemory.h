@@ -12,6 +12,9 @@
 #include <vector>
 
 #include "tensorrt_llm/common/mcastDevMemUtils.h"
+#ifndef DEVREG_TRTLLM_MCAST_MEMORY
+#error "replace tensorrt_llm/common/mcastDevMemUtils.h with devreg's compat/trtllm/mcast/mcastDevMemUtils.h"
+#endif
 // Callers may rely on getting these from here.
 #include <cuda.h>
 #if __has_include("tensorrt_llm/runtime/ipcNvlsMemory.h")
@@ -28,6 +31,8 @@
 namespace tensorrt_llm::runtime {
 
 constexpr size_t kSIGNAL_PAD_SIZE = DEVREG_SIGNAL_PAD_SIZE;
+
+inline namespace DEVREG_TRTLLM_COMPAT {
 
 // The constructor and the checkpoint calls are collective. If one fails on a rank, it throws on all.
 class McastDeviceMemory {
@@ -128,7 +133,7 @@ class McastDeviceMemory {
     ::devreg::compat::trtllm::raise(("[McastDeviceMemory] " + message).c_str());
   }
 
-  // devreg's registry has the pointer already, but the host may have kept its own registry.
+  // The original registers a pointer each time that it gives one out.
   void* registered(void* pointer) {
     ::tensorrt_llm::common::registerMcastDevMemBuffer(pointer, this);
     return pointer;
@@ -140,6 +145,7 @@ class McastDeviceMemory {
   ::devreg::MulticastBuffer mBuffer;
 };
 
+}  // namespace DEVREG_TRTLLM_COMPAT
 }  // namespace tensorrt_llm::runtime
 
 #endif

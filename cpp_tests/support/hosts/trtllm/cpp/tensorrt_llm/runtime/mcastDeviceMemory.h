@@ -6,6 +6,7 @@ namespace tensorrt_llm::runtime {
 class McastDeviceMemory {
  public:
   const char* checkpointPrepare();
+  unsigned getRank() const { return 0; }
 };
 
 }  // namespace tensorrt_llm::runtime
