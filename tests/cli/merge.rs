@@ -18,7 +18,7 @@ fn the_first_wins_and_only_a_different_image_is_a_warning() {
 fn a_layout_lets_keys_that_differ_in_padding_meet() {
     let [first, second] = [9, 1].map(|padding| xqa_key(&[0, 2, 1, padding, 0, 0]));
     let scratch = Scratch::with(&[("a", &blob(&[(&first, b"1")])), ("b", &blob(&[(&second, b"1")]))]);
-    scratch.run("devreg merge -o out a b").complains(0, &["k3 leaves out 1 entry, 0 with", "--key-layout"]);
+    scratch.run("devreg merge -o out a b").prints(&["2 entries"]);
     assert_eq!(scratch.read("out"), blob(&[(&second, b"1"), (&first, b"1")]));
     scratch.run("devreg merge -o out a b --key-layout k3").prints(&["1 entry, 1 repeated key"]);
     assert_eq!(scratch.read("out"), blob(&[(&first, b"1")]));
@@ -30,11 +30,8 @@ fn a_layout_under_which_different_images_collide_is_refused() {
     let [absolute, alibi] = [0, 4].map(|position| xqa_key(&[0, position, 0, 0, 0, 0]));
     let both = blob(&[(&absolute, b"1"), (&alibi, b"2")]);
     let scratch = Scratch::with(&[("a", &both)]);
-    let layouts = "k3 leaves out 1 entry, 1 with a different image; k5 keeps them all";
-    scratch.run("devreg merge -o a a").complains(0, &[layouts]);
-    scratch
-        .run("devreg merge -o a a --key-layout k3")
-        .complains(1, &["would lose a kernel", layouts, "--force"]);
+    scratch.run("devreg merge -o a a").prints(&["2 entries"]);
+    scratch.run("devreg merge -o a a --key-layout k3").complains(1, &["would lose a kernel", "--force"]);
     scratch.run("devreg merge -o a a --key-layout k5").prints(&["2 entries"]);
     assert_eq!(scratch.read("a"), both);
     scratch.run("devreg merge -o a a --key-layout k3 --force").complains(0, &["two different images"]);

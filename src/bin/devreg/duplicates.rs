@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use clap::ValueEnum;
 use devreg::error::Hex;
 use devreg::image::Image;
 use devreg::registry::cubin::blob::BlobEntry;
@@ -10,7 +9,6 @@ use devreg::registry::cubin::blob::BlobEntry;
 use crate::failure::Result;
 use crate::input::Input;
 use crate::key_layout::{Fields, KeyLayout};
-use crate::terminal::count;
 
 pub struct Candidate<'a> {
     pub input: &'a Input,
@@ -110,29 +108,4 @@ impl<'a> Selection<'a> {
         let found = identity(self.layout, entry.key).ok().and_then(|identity| kept.get(&identity).copied());
         found.is_some_and(|kept| kept.entry.image.starts_with(entry.image))
     }
-}
-
-/// Says what each layout that fits the keys would do, unless none of them would leave out anything.
-///
-/// TensorRT-LLM writes whatever its keys' padding holds, so one key can look like two. But one layout's
-/// padding is another's field, and a blob does not say which it has.
-pub fn layout_advice(candidates: &[Candidate<'_>], distinct_keys: usize) -> Option<String> {
-    let fitting = KeyLayout::value_variants().iter().filter_map(|&layout| {
-        let selection = Selection::new(candidates, Some(layout)).ok()?;
-        let kernels = selection.conflicts.iter().filter(|conflict| conflict.rests_on_layout()).count();
-        Some((layout, distinct_keys - selection.kept.len(), kernels))
-    });
-    let fitting: Vec<_> = fitting.collect();
-    let describe = |&(layout, entries, kernels): &(KeyLayout, usize, usize)| match entries {
-        0 => format!("{} keeps them all", layout.name()),
-        _ => format!(
-            "{} leaves out {}, {kernels} with a different image",
-            layout.name(),
-            count(entries, "entry", "entries")
-        ),
-    };
-    fitting.iter().any(|&(_, entries, _)| entries > 0).then(|| {
-        let effects: Vec<_> = fitting.iter().map(describe).collect();
-        format!("of the layouts that fit these keys, {}", effects.join("; "))
-    })
 }

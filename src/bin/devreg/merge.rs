@@ -1,15 +1,14 @@
 //! `devreg merge`
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use devreg::error::quoted_path;
 use devreg::registry::cubin::blob;
 
 use crate::backup;
-use crate::duplicates::{Candidate, Selection, layout_advice};
+use crate::duplicates::{Candidate, Selection};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, is_standard_stream};
 use crate::key_layout::KeyLayout;
@@ -35,18 +34,6 @@ pub struct Merge {
     files: Vec<PathBuf>,
 }
 
-/// Changes when a file is written to or replaced.
-#[derive(PartialEq)]
-struct FileVersion([u64; 3], [i64; 2]);
-
-impl From<&Metadata> for FileVersion {
-    fn from(file: &Metadata) -> Self {
-        Self([file.dev(), file.ino(), file.size()], [file.ctime(), file.ctime_nsec()])
-    }
-}
-
-type Inputs = Vec<(Option<FileVersion>, Input)>;
-
 impl Merge {
     pub fn run(self, out: &mut impl Write) -> Result {
         if self.files.iter().filter(|file| is_standard_stream(file)).count() > 1 {
@@ -55,17 +42,16 @@ impl Merge {
         if output::is_standard(&self.output) && io::stdout().is_terminal() {
             return Err(Failure::Usage("a blob is not for a terminal; name a file, or pipe it on".into()));
         }
-        let read = |file: &PathBuf| Ok((file.metadata().ok().as_ref().map(Into::into), Input::read(file)?));
-        let inputs = self.files.iter().map(read).collect::<Result<Inputs>>()?;
+        let inputs = self.files.iter().map(|file| Input::read(file)).collect::<Result<Vec<_>>>()?;
         let mut candidates = Vec::new();
-        for (_, input) in &inputs {
+        for input in &inputs {
             candidates.extend(input.entries()?.into_iter().map(|entry| Candidate { input, entry }));
         }
         let selection = self.select(&candidates)?;
         if output::is_standard(&self.output) {
             return Ok(write_blob(&selection, out)?);
         }
-        self.save(&selection, &inputs)?;
+        self.save(&selection)?;
         let kept = selection.entries().len();
         let dropped = count(candidates.len() - kept, "repeated key", "repeated keys");
         let kept = count(kept, "entry", "entries");
@@ -73,34 +59,20 @@ impl Merge {
     }
 
     fn select<'a>(&self, candidates: &'a [Candidate<'a>]) -> Result<Selection<'a>> {
-        let by_bytes = Selection::new(candidates, None)?;
-        let advice = layout_advice(candidates, by_bytes.entries().len());
-        let Some(layout) = self.key_layout else {
-            by_bytes.conflicts.iter().for_each(terminal::warn);
-            if let Some(advice) = advice {
-                terminal::warn(format_args!(
-                    "some keys may differ only in padding, and all are kept; {advice}. \
-                     Give --key-layout only if you know that of the build that wrote them"
-                ));
-            }
-            return Ok(by_bytes);
-        };
-        let selection = Selection::new(candidates, Some(layout))?;
-        match selection.conflicts.iter().find(|conflict| conflict.rests_on_layout()) {
-            Some(conflict) if !self.force => Err(Failure::Data(format!(
-                "nothing was written, since layout {} would lose a kernel: {conflict}. It may be the wrong one; {}. \
-                 Give --force if it is right",
-                layout.name(),
-                advice.unwrap_or_default()
-            ))),
-            _ => {
-                selection.conflicts.iter().for_each(terminal::warn);
-                Ok(selection)
-            }
+        let selection = Selection::new(candidates, self.key_layout)?;
+        let loss = selection.conflicts.iter().find(|conflict| conflict.rests_on_layout());
+        if let (Some(layout), Some(conflict), false) = (self.key_layout, loss, self.force) {
+            return Err(Failure::Data(format!(
+                "nothing was written, since layout {} would lose a kernel: {conflict}. \
+                 Give --force if it is the layout of the build that wrote these keys",
+                layout.name()
+            )));
         }
+        selection.conflicts.iter().for_each(terminal::warn);
+        Ok(selection)
     }
 
-    fn save(&self, selection: &Selection<'_>, inputs: &Inputs) -> Result {
+    fn save(&self, selection: &Selection<'_>) -> Result {
         let cannot_write = Failure::cannot("write", &self.output);
         if self.output.metadata().is_ok_and(|status| !status.is_file()) {
             let device_or_pipe = File::options().write(true).open(&self.output);
@@ -111,7 +83,7 @@ impl Merge {
         write_blob(selection, replacement.file()).map_err(&cannot_write)?;
         replacement.file().sync_data().map_err(&cannot_write)?;
         // Check the old file as late as possible, since another merge may have written it meanwhile.
-        if !self.force && holds_more(&path, selection, inputs) {
+        if !self.force && holds_more(&path, selection) {
             keep_aside(&path)?;
         }
         replacement.commit().map_err(cannot_write)
@@ -119,15 +91,13 @@ impl Merge {
 }
 
 /// Whether there is a file at `path` with anything that `selection` lacks. A file that cannot be read counts.
-fn holds_more(path: &Path, selection: &Selection<'_>, inputs: &Inputs) -> bool {
-    let Some(status) = path.metadata().ok().filter(|status| status.size() > 0) else { return false };
-    let is_covered = |old: &Input| {
+fn holds_more(path: &Path, selection: &Selection<'_>) -> bool {
+    let is_covered = |old: Input| {
         blob::parse(&old.bytes).is_ok_and(|entries| entries.iter().all(|entry| selection.covers(entry)))
     };
-    match inputs.iter().find(|(version, _)| *version == Some((&status).into())) {
-        Some((_, input)) => !is_covered(input),
-        None => !Input::read(&Path::new(".").join(path)).is_ok_and(|old| is_covered(&old)),
-    }
+    // With `./` before it, a file that is called `-` is not taken for standard input.
+    path.metadata().is_ok_and(|status| status.len() > 0)
+        && !Input::read(&Path::new(".").join(path)).is_ok_and(is_covered)
 }
 
 fn keep_aside(path: &Path) -> Result {
