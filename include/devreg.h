@@ -592,10 +592,11 @@ DevregStatus CubinObj_getGlobal(const struct DevregCubin *cubin,
                                 size_t *size);
 
 // Copies the initial value of a global of an initialized cubin, which is named as for `CubinObj_getGlobal`.
-// Needs no context. A value that only the driver knows, such as an address, is read from a GPU as it is now.
+// A value that the image states needs no context. One that only the driver knows is read from the current
+// context as it is now; if it is large enough to hold an address, a context must be current.
 //
-// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_BAD_DATA` if the global does not have `value_size` bytes, or
-// with `DEVREG_DRIVER_ERROR`.
+// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_BAD_DATA` if the global does not have `value_size` bytes, with
+// `DEVREG_INVALID_ARGUMENT` if it needs a context and none is current, or with `DEVREG_DRIVER_ERROR`.
 DevregStatus CubinObj_readGlobal(const struct DevregCubin *cubin,
                                  const char *name,
                                  void *value,

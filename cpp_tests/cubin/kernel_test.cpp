@@ -62,12 +62,20 @@ TEST_F(Kernels, AWrongOrAmbiguousNameIsToldWhatThereIs) {
   EXPECT_TRUE(
       throws([&] { cubin.kernel("ops::scale<float, 8>"); }, DEVREG_NOT_FOUND,
              {"kernels are \"ops::scale<float, 4>(float*)\", \"ops::scale<int, 4>(int*)\", \"cluster_rank"}));
-  EXPECT_TRUE(throws([&] { cubin.kernel("ops::scale"); }, DEVREG_INVALID_ARGUMENT, {"fits 2 kernels"}));
+  EXPECT_TRUE(throws([&] { cubin.kernel("ops::scale"); }, DEVREG_NOT_FOUND, {"ops::scale<int, 4>"}));
   EXPECT_TRUE(throws([&] { cubin.kernel(); }, DEVREG_INVALID_ARGUMENT, {"no kernel of its own"}));
   EXPECT_TRUE(throws([&] { initialized(kToolboxCubin, "stage", "size"); }, DEVREG_BAD_DATA,
                      {"no global \"size\"", "give an empty smem_size_name"}));
   EXPECT_TRUE(throws([&] { initialized(kToolboxCubin, nullptr); }, DEVREG_BAD_DATA,
                      {"smemSize", "cluster_rank(int*)"}));
+}
+
+TEST_F(Kernels, AnAddressIsNeverReadFromAContextThatIsThenReleased) {
+  const Cubin cubin = initialized(kToolboxPtx);
+  const auto read = [&] { return cubin.read_global<void*>("ops::bias_address"); };
+  EXPECT_TRUE(throws(read, DEVREG_INVALID_ARGUMENT, {"bias_address", "no context"}));
+  const OnDevice gpu(0);
+  EXPECT_EQ(read(), cubin.global("ops::bias").address);
 }
 
 TEST_F(Kernels, RacingThreadsEachGetTheirSharedMemory) {

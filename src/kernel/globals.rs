@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use super::program::Program;
 use super::symbols::GlobalName;
 use crate::cuda::{Device, PrimaryContext, RelaxedCapture};
-use crate::error::{Kind, Quoted, Result, error};
+use crate::error::{Kind, Quoted, Result, ensure, error};
 use crate::image::{Image, Member};
 
 pub(super) struct GlobalReader<'a> {
@@ -55,6 +55,12 @@ impl<'a> GlobalReader<'a> {
         let (program, driver) = (self.program, self.program.driver());
         let _relaxed = RelaxedCapture::begin(driver)?;
         if self.borrowed.is_none() && driver.current_device()?.is_none() {
+            // An address would dangle as soon as the borrowed context was released.
+            ensure!(
+                value.len() < size_of::<u64>(),
+                InvalidArgument,
+                "it may hold an address, which belongs to a context, and this thread has no context"
+            );
             let device = self.device.map_or_else(|| driver.device(0), Ok)?;
             self.borrowed = Some(PrimaryContext::retain(driver, device)?);
         }
