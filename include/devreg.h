@@ -21,9 +21,10 @@
 //            fields at its end. A non-zero result stops the listing with DEVREG_CALLBACK_FAILED.
 // Structs    For one that starts with `struct_size`, zero it and set that to its sizeof. A zero field
 //            means the default. Later versions only append fields.
-// Forks      A process may fork while other threads are in devreg. In the child, a call that needs the
-//            parent's CUDA, or would wait for a callback that was running at the fork, fails with
-//            DEVREG_UNAVAILABLE; any other works. No device memory is freed there.
+// Forks      A process may fork at any time, and devreg never makes it wait. The child never hangs and frees
+//            no device memory. It gets DEVREG_UNAVAILABLE from CUDA, and from an object or a key that another
+//            thread was changing at the fork. If that was the pointer registry, the pool or the list of
+//            loggers, the child starts with an empty one.
 // CUDA       The driver is opened on first use. The thread's context and capture mode are left as found.
 
 
@@ -61,7 +62,8 @@ typedef struct DevregAllocator DevregAllocator;
 // lets a C++ lookup return a class that wraps one handle without allocating.
 typedef struct DevregCubin DevregCubin;
 
-// Cubins by key. A key is up to 1 MiB of bytes.
+// Cubins by key. A key is up to 1 MiB of bytes. A registry refuses more than 1,048,576 entries, which is all
+// that a blob may hold.
 typedef struct DevregCubinRegistry DevregCubinRegistry;
 
 // One kernel of an initialized cubin. It is borrowed, and valid as long as that cubin is.
@@ -262,9 +264,9 @@ typedef struct DevregCubinRegistryStats {
   uint64_t compile_ns;
   // Cubins that the disk cache supplied.
   uint64_t cache_hits;
-  // Cubins that it did not, though it was on.
+  // Cubins that the disk cache did not have, though it was on.
   uint64_t cache_misses;
-  // Things that went wrong with it, or kept it from being used. Each was reported as a warning.
+  // Faults of the disk cache, including those that kept it from being used. Each was reported as a warning.
   uint64_t cache_faults;
 } DevregCubinRegistryStats;
 
@@ -300,7 +302,9 @@ typedef struct DevregSource {
 typedef struct DevregAllocatorOptions {
   size_t struct_size;
   // Allocators with one name must be able to free each other's memory, and count as one allocator.
-  // That lets several libraries share sessions, and be unloaded in any order. Default: no name.
+  // That lets several libraries share sessions, and be unloaded in any order. A call goes through the
+  // allocator that its manager or lease was obtained with, and through another only after that one has been
+  // destroyed. Default: no name.
   const char *name;
   void *context;
   // Required. `size` is never 0.
@@ -455,8 +459,8 @@ void devreg_logger_set(void (*log)(void *context, const char *message), void *co
 // Records that exactly `ptr` belongs to `owner`, in the process's one pointer registry.
 //
 // Neither pointer is ever dereferenced. The last registration of a pointer wins, and a null owner
-// removes it. Registering what is already there takes no lock. If memory runs out, a warning is logged
-// and the pointer keeps the owner that it had.
+// removes it. Registering what is already there takes no lock. If memory runs out, the pointer is left
+// with no owner and a warning is logged.
 void registerMcastDevMemBuffer(void *ptr, void *owner);
 
 // Removes every pointer and range of `owner`. An unknown owner is ignored.
@@ -733,7 +737,7 @@ DevregStatus CubinObjRegistry_merge(const struct DevregCubinRegistry *registry,
                                     const struct DevregCubinRegistry *other,
                                     bool initialize);
 
-// Gives up every entry as `CubinObj_destroy` does, which ends the results of `CubinObjRegistry_getCubin`.
+// Releases every entry as `CubinObj_destroy` does. Pointers from `CubinObjRegistry_getCubin` become invalid.
 DevregStatus CubinObjRegistry_clear(const struct DevregCubinRegistry *registry);
 
 // Lists the registry's entries.
@@ -774,7 +778,8 @@ DevregStatus devreg_allocator_create(const struct DevregAllocatorOptions *option
 // Destroys the allocator and the wrappers made with it. Afterwards none of their functions runs on another
 // thread or is called again, so their library can be unloaded. A built-in allocator is ignored.
 //
-// If no allocator of the same name remains, this first finalizes its managers and removes its sessions.
+// If no allocator of the same name remains, this first finalizes its managers, which waits for their running
+// loads, and removes its sessions.
 // Fails as `Om2VarManager_Finalize` or `devreg_logger_destroy`, and is destroyed all the same.
 DevregStatus devreg_allocator_destroy(struct DevregAllocator *allocator);
 
@@ -794,7 +799,8 @@ void Om2VarManager_Destroy(struct DevregVarManager *manager);
 //
 // One thread allocates a variable while others that want it wait; if it fails, the next tries. Takes no lock
 // if the variable exists.
-// Fails with `DEVREG_CONFLICT` if the variable has another size, with `DEVREG_DEADLOCK`, or as the allocator.
+// Fails with `DEVREG_CONFLICT` if the variable has another size or was allocated with a memory type, with
+// `DEVREG_DEADLOCK`, or with the allocator's error.
 DevregStatus Om2VarManager_GetOrCreateVarAddr(const struct DevregVarManager *manager,
                                               const char *key,
                                               size_t key_size,
@@ -803,9 +809,10 @@ DevregStatus Om2VarManager_GetOrCreateVarAddr(const struct DevregVarManager *man
                                               void **addr);
 
 // As `Om2VarManager_GetOrCreateVarAddr`, but a new variable comes from the allocator's `allocate_typed`, which
-// gets `memory_type`. One that exists keeps the type that it has.
+// gets `memory_type`. It takes the manager's lock for a moment.
 //
-// Also fails with `DEVREG_INVALID_ARGUMENT` if the allocator has no such function.
+// Fails with `DEVREG_CONFLICT` if the variable was allocated with another type or with none, and with
+// `DEVREG_INVALID_ARGUMENT` if the allocator has no `allocate_typed`.
 DevregStatus Om2VarManager_GetOrCreateTypedVarAddr(const struct DevregVarManager *manager,
                                                    const char *key,
                                                    size_t key_size,
@@ -816,10 +823,9 @@ DevregStatus Om2VarManager_GetOrCreateTypedVarAddr(const struct DevregVarManager
 
 // As `Om2VarManager_GetOrCreateVarAddr`, but succeeds only once the variable's contents are there.
 //
-// One thread runs `load` while others wait, also if the variable was allocated or adopted earlier. If it
-// fails, the memory stays and the next caller tries. A variable that is released is loaded anew.
-// Takes no lock if the variable is loaded.
-// Also fails with `DEVREG_CALLBACK_FAILED`, or `DEVREG_NOT_FOUND` if it was released during the call.
+// One thread runs `load` while others wait, also if the variable was adopted or allocated earlier, with any
+// memory type. If `load` fails, the memory stays and the next caller tries. A variable that is released is
+// loaded anew. Takes no lock if the variable is loaded. Also fails with `DEVREG_CALLBACK_FAILED`.
 DevregStatus Om2VarManager_GetOrLoadVarAddr(const struct DevregVarManager *manager,
                                             const char *key,
                                             size_t key_size,
@@ -853,20 +859,21 @@ DevregStatus Om2VarManager_AdoptVar(const struct DevregVarManager *manager,
                                     size_t size,
                                     void *addr);
 
-// Removes one variable and frees its memory, or has that done when a running load returns.
+// Removes one variable and frees its memory. It first waits for a running load of that variable.
 //
-// Fails with `DEVREG_NOT_FOUND`, or as the allocator, in which case the variable is gone all the same.
+// Fails with `DEVREG_NOT_FOUND`, or with `DEVREG_DEADLOCK` if that load cannot end before this call does, and
+// then keeps the variable. If the allocator fails, its error is returned and the variable is gone all the same.
 DevregStatus Om2VarManager_ReleaseVar(const struct DevregVarManager *manager,
                                       const char *key,
                                       size_t key_size,
                                       uint32_t device_id);
 
-// Releases every variable. The manager can be used again.
+// Releases every variable, as `Om2VarManager_ReleaseVar` does. The manager can be used again.
 //
-// A free that fails is logged and does not stop the others; the first such failure is returned.
+// A release that fails is logged and does not stop the others; the first such failure is returned.
 DevregStatus Om2VarManager_Finalize(const struct DevregVarManager *manager);
 
-// Forgets every variable without freeing it, for use after the device's runtime has shut down.
+// As `Om2VarManager_Finalize`, but frees nothing. It is for use after the device's runtime has shut down.
 DevregStatus Om2VarManager_Abandon(const struct DevregVarManager *manager);
 
 // Lists the manager's variables.
@@ -881,8 +888,8 @@ DevregStatus Om2VarManager_GetStats(const struct DevregVarManager *manager,
 
 // Gives a handle to the session's manager, from the process's one pool. Destroy it afterwards.
 //
-// A new session uses `allocator`. Null accepts whichever the session has, and means host memory for a new
-// one. Fails with `DEVREG_CONFLICT` if the session has another allocator.
+// The handle allocates and frees through `allocator`. Null means the allocator that the session was started
+// with, or host memory for a new session. Fails with `DEVREG_CONFLICT` if the session's allocator has another name.
 DevregStatus Om2VarManagerPool_GetManager(uint64_t session_id,
                                           const struct DevregAllocator *allocator,
                                           struct DevregVarManager **manager);
@@ -893,8 +900,16 @@ DevregStatus Om2VarManagerPool_GetManager(uint64_t session_id,
 // Fails as `Om2VarManager_Finalize`.
 DevregStatus Om2VarManagerPool_RemoveManager(uint64_t session_id);
 
+// `Om2VarManagerPool_RemoveManager` for a library that shares sessions with others. If the session's allocator
+// has the name of `allocator`, its memory is freed through `allocator`, and so by this library's own code.
+DevregStatus Om2VarManagerPool_RemoveManagerWith(uint64_t session_id,
+                                                 const struct DevregAllocator *allocator);
+
 // Removes every session, leased or not. The pool can be used again. Fails as `Om2VarManager_Finalize`.
 DevregStatus Om2VarManagerPool_Destroy(void);
+
+// `Om2VarManagerPool_Destroy`, with `allocator` as in `Om2VarManagerPool_RemoveManagerWith`.
+DevregStatus Om2VarManagerPool_DestroyWith(const struct DevregAllocator *allocator);
 
 // As `Om2VarManagerPool_Destroy`, but with `Om2VarManager_Abandon`, so that nothing is freed.
 DevregStatus Om2VarManagerPool_Abandon(void);
@@ -944,15 +959,6 @@ DevregStatus memory_map_manager_unmap(const struct DevregMapManager *manager,
                                       void *stream,
                                       void *mapped_ptr,
                                       void *argument);
-
-// `memory_map_manager_unmap` for a language binding, whose closures must not mistake another caller's
-// `argument` for the binding's own. While `unmap` runs, a fifth word follows its `state`. It is `argument`
-// in this call, and null in `memory_map_manager_unmap`.
-DevregStatus memory_map_manager_unmap_from_binding(const struct DevregMapManager *manager,
-                                                   const void *storage,
-                                                   void *stream,
-                                                   void *mapped_ptr,
-                                                   void *argument);
 
 // Lists the open mappings, by storage.
 DevregStatus memory_map_manager_list(const struct DevregMapManager *manager,

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Write};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a caller can tell apart. Each has a `DEVREG_*` status.
+/// The kinds of failure that a caller can tell apart. Each has a `DEVREG_*` status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     InvalidArgument,
@@ -67,7 +67,7 @@ impl Error {
         self
     }
 
-    /// Says what the failure concerns: `subject: message`.
+    /// Prefixes the message with what the failure concerns: `subject: message`.
     #[cold]
     pub fn about(mut self, subject: impl Display) -> Self {
         self.0.message = format!("{subject}: {}", self.0.message);
@@ -115,12 +115,12 @@ pub fn buffer(size: usize) -> Result<Vec<u8>> {
 /// Fails unless `size` bytes could be allocated now. `Arc` and `Box` abort when memory runs out, so work that
 /// makes as many of them as a user chooses asks here first.
 pub fn ensure_room(size: usize) -> Result<()> {
-    // A process that lacks even this much could not build the error either.
-    const TRIFLE: usize = 1 << 20;
-    if size < TRIFLE { Ok(()) } else { buffer(size).map(|probe| drop(std::hint::black_box(probe))) }
+    // Small sizes are not worth a probe: a process that lacks them could not build the error either.
+    const SMALL: usize = 1 << 20;
+    if size < SMALL { Ok(()) } else { buffer(size).map(|probe| drop(std::hint::black_box(probe))) }
 }
 
-/// Quoted text is cut after this many bytes, so that a message has room for its figures.
+/// Quoted text is cut to this many bytes, so that a message has room for its figures.
 const LONGEST: usize = 256;
 
 /// A user's text in double quotes. Control characters and invalid UTF-8 are escaped, so that the text cannot
@@ -129,12 +129,17 @@ pub struct Quoted<'a>(pub &'a [u8]);
 
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_char('"')?;
-        for chunk in self.0[..self.0.len().min(LONGEST)].utf8_chunks() {
-            write!(f, "{}{}", chunk.valid().escape_debug(), chunk.invalid().escape_ascii())?;
+        let size = self.0.len();
+        if size > LONGEST {
+            // The middle goes, since the end of a path or a key tells most.
+            let (start, end) = (&self.0[..LONGEST / 2], &self.0[size - LONGEST / 2..]);
+            return write!(f, "{}...{} ({size} bytes)", Quoted(start), Quoted(end));
         }
         f.write_char('"')?;
-        if self.0.len() > LONGEST { write!(f, "... ({} bytes)", self.0.len()) } else { Ok(()) }
+        for chunk in self.0.utf8_chunks() {
+            write!(f, "{}{}", chunk.valid().escape_debug(), chunk.invalid().escape_ascii())?;
+        }
+        f.write_char('"')
     }
 }
 
@@ -164,7 +169,11 @@ mod tests {
 
     #[test]
     fn long_text_is_cut_and_says_so() {
-        assert!(Quoted(&[b'k'; 1000]).to_string().ends_with("k\"... (1000 bytes)"));
+        let cut = Quoted(format!("/{}/file.h", "k".repeat(992)).as_bytes()).to_string();
+        assert!(
+            cut.starts_with("\"/k") && cut.ends_with("k/file.h\" (1000 bytes)") && cut.len() < 300,
+            "{cut}"
+        );
         assert_eq!(format!("{:.2} {}", Hex(&[1, 171, 3]), Hex(&[1, 171, 3])), "01ab... 01ab03");
     }
 }

@@ -19,19 +19,19 @@ struct Listener {
 /// Oldest first.
 static LISTENERS: Mutex<Vec<Arc<Listener>>> = Mutex::new(Vec::new());
 
-/// Hears warnings until it is closed. Of loggers with one name that is not empty, only the oldest does.
+/// Receives warnings until it is closed. If several loggers share a name, only the oldest receives them.
 pub struct Logger(Arc<Listener>);
 
 impl Logger {
     pub fn new(name: &[u8], log: LogFunction) -> Self {
         let listener = Arc::new(Listener { name: name.into(), log: Revocable::new(log) });
-        LISTENERS.lock().push(listener.clone());
+        LISTENERS.lock_or_reset(Vec::new).push(listener.clone());
         Self(listener)
     }
 
     /// Returns once no other thread runs its function.
     pub fn close(self) -> Result<()> {
-        LISTENERS.lock().retain(|other| !Arc::ptr_eq(other, &self.0));
+        LISTENERS.lock_or_reset(Vec::new).retain(|other| !Arc::ptr_eq(other, &self.0));
         self.0.log.revoke()
     }
 }
@@ -45,11 +45,14 @@ pub fn warn(message: impl Display) {
         // One write, so that lines from several threads stay whole. There is nowhere to report a failure.
         let _ = rustix::io::write(rustix::stdio::stderr(), format!("devreg: {message}\n").as_bytes());
     }
-    let listeners = LISTENERS.lock().clone();
+    let listeners = LISTENERS.read_or_reset(Vec::new).clone();
     let message = CString::new(message.to_string().replace('\0', "\\0")).expect("it has no NUL");
     let mut told: Vec<&[u8]> = Vec::new();
     for Listener { name, log } in listeners.iter().map(Arc::as_ref) {
-        if (name.is_empty() || !told.contains(&name.as_slice())) && log.call(|log| log(&message)).is_some() {
+        if (name.is_empty() || !told.contains(&name.as_slice()))
+            && let Ok(log) = log.borrow()
+        {
+            log(&message);
             told.push(name);
         }
     }

@@ -54,7 +54,7 @@ fn name(bytes: &[u8]) -> Value {
     str::from_utf8(bytes).map_or_else(|_| json!({ "hex": Hex(bytes).to_string() }), Value::from)
 }
 
-fn devices(ledger: &var::Ledger) -> Value {
+fn devices(ledger: &var::Ledger) -> Result<Value> {
     let device = |(id, usage): (u32, var::MemoryUsage)| {
         json!({
             "allocations": usage.allocations,
@@ -64,7 +64,7 @@ fn devices(ledger: &var::Ledger) -> Value {
             "peak_bytes": usage.peak_bytes,
         })
     };
-    ledger.all().into_iter().map(device).collect()
+    Ok(ledger.all()?.into_iter().map(device).collect())
 }
 
 #[derive(Serialize)]
@@ -82,11 +82,11 @@ struct State {
 
 impl State {
     fn read() -> Result<Self> {
-        let heaps = var::Heap::all().into_iter();
+        let allocator = |family: &Arc<var::Family>| {
+            Ok(json!({ "devices": devices(&family.ledger)?, "name": name(&family.name) }))
+        };
         Ok(Self {
-            allocators: heaps
-                .map(|heap| json!({ "devices": devices(&heap.ledger), "name": name(&heap.name) }))
-                .collect(),
+            allocators: var::Family::all().iter().map(allocator).collect::<Result<_>>()?,
             cubin_registries: cubin::registries()
                 .iter()
                 .map(|table| CubinRegistry::read(table))
@@ -114,10 +114,7 @@ impl State {
                 var::pool::sessions(),
                 |(id, leases)| json!({ "id": id.to_string(), "leases": leases }),
             ),
-            var_managers: var::managers()
-                .iter()
-                .map(|table| VarManager::read(table))
-                .collect::<Result<_>>()?,
+            var_managers: var::tables().iter().map(|table| VarManager::read(table)).collect::<Result<_>>()?,
             version: env!("CARGO_PKG_VERSION"),
         })
     }
@@ -136,7 +133,7 @@ struct CubinRegistry {
 
 impl CubinRegistry {
     fn read(registry: &cubin::CubinTable) -> Result<Self> {
-        let stats = registry.stats();
+        let stats = registry.stats()?;
         Ok(Self {
             cache_faults: stats.cache_faults,
             cache_hits: stats.cache_hits,
@@ -163,8 +160,8 @@ struct VarManager {
 impl VarManager {
     fn read(manager: &var::VariableTable) -> Result<Self> {
         Ok(Self {
-            allocator: name(&manager.heap.name),
-            devices: devices(&manager.ledger),
+            allocator: name(&manager.family.name),
+            devices: devices(&manager.ledger)?,
             session: manager.session.map(|id| id.to_string()),
             variables: List(manager.variables()?, |(key, variable)| {
                 json!({
@@ -195,6 +192,6 @@ impl MapManager {
                 "stream": address(mapping.stream),
             })
         });
-        Ok(Self { double_maps: manager.double_maps(), mappings })
+        Ok(Self { double_maps: manager.stats()?.double_maps, mappings })
     }
 }

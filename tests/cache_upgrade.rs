@@ -49,7 +49,8 @@ fn an_entry_of_the_first_release_is_served_until_its_header_changes() {
         let source = Source { name, text, arch, options: vec![&option], ..Source::default() };
         registry
             .insert_source(b"key", &source, false, &mut Vec::new())
-            .map(|()| registry.get(b"key").unwrap())
+            .map(|()| registry.get(b"key").unwrap().unwrap())
+            .unwrap()
     };
     assert_eq!(start().unwrap().image(), b"old image");
     std::fs::write(&header, "#define VALUE 2").unwrap();

@@ -9,7 +9,8 @@ extern "C" __attribute__((visibility("default"))) void* plugin_weight(uint64_t s
 
 namespace {
 
-// Made before the header's allocator, so destroyed after it, as GE's model manager is.
+// Made before the header's allocator, so a static allocator would be destroyed first. GE's model manager is
+// made so.
 struct LateUser {
   ~LateUser() { plugin_weight(99, "late"); }
 } late_user;

@@ -61,6 +61,54 @@ TEST(Ge, LeasesAndAbandonWorkThroughThePool) {
   EXPECT_EQ(Device::Get().live.erase(reinterpret_cast<uintptr_t>(addr)), 1u) << "it was not freed";
 }
 
+TEST(Ge, TheDefaultMemoryTypeIsHbmAndNoOther) {
+  gert::Om2VarManager manager;
+  void* addr = nullptr;
+  ASSERT_EQ(manager.GetOrCreateVarAddr("w", 0, 64, addr), ge::SUCCESS);
+  EXPECT_EQ(manager.GetOrCreateVarAddr("w", 0, 64, RT_MEMORY_HBM, addr), ge::SUCCESS);
+  EXPECT_EQ(manager.GetOrCreateVarAddr("w", 0, 64, RT_MEMORY_HBM + 1, addr), ge::FAILED);
+}
+
+TEST(Ge, AGlobalsDestructorFindsItsVariablesAndCanAllocate) {
+  struct Trainer {
+    ~Trainer() {
+      void* scratch;
+      const bool is_kept = Device::Get().live.count(reinterpret_cast<uintptr_t>(weight)) == 1;
+      std::_Exit(is_kept && variables->GetOrCreateVarAddr("scratch", 0, 64, scratch) == ge::SUCCESS ? 7 : 1);
+    }
+    gert::Om2VarManagerPtr variables;
+    void* weight;
+  };
+  const auto train = [](gert::Om2VarManagerPtr (*get_manager)()) {
+    Device::Get();
+    static Trainer trainer;  // made before anything of the header's
+    trainer.variables = get_manager();
+    trainer.variables->GetOrCreateVarAddr("weight", 0, 64, trainer.weight);
+    std::exit(0);
+  };
+  EXPECT_EXIT(train([] { return std::make_shared<gert::Om2VarManager>(); }), testing::ExitedWithCode(7), "");
+  EXPECT_EXIT(train([] { return Om2VarManagerPool::Instance().GetManager(1); }), testing::ExitedWithCode(7),
+              "");
+}
+
+TEST(GePlugins, AnIdleOneCanBeUnloadedWhileAnotherAllocates) {
+  const GePlugin idle(PLUGIN_hidden), busy(PLUGIN_default);
+  idle.weight(1, "earlier");
+  Event allocating, unloaded;
+  // The idle plugin's own static destructor allocates too, on this thread.
+  Device::Get().before_alloc = [&, main = std::this_thread::get_id()](size_t) {
+    if (std::this_thread::get_id() != main) allocating.set(), unloaded.wait();
+    return true;
+  };
+  std::thread model([&] { EXPECT_NE(busy.weight(1, "later"), nullptr); });
+  allocating.wait();
+  idle.unload();
+  unloaded.set();
+  model.join();
+  Device::Get().before_alloc = nullptr;
+  busy.unload();
+}
+
 // The plugins must be the header's only users in the process, as they are when ctest runs one case.
 TEST(GePlugins, TwoSeeOnePoolAndEitherMayBeUnloadedFirst) {
   if (devreg::dump_state().find("ge.om2") != std::string::npos) GTEST_SKIP() << "needs a process of its own";

@@ -1,18 +1,21 @@
 // Forks at any moment of other threads' work, as a data loader does.
 #include <pthread.h>
+#include <sys/time.h>
+
+#include <optional>
 
 #include "hostile.h"
 
 namespace hostile {
 namespace {
 
-// Runs while a fork holds every lock of the library, since it is registered before the library's handler.
-const Hook* while_all_is_locked = nullptr;
+// Registered before the library is loaded, so a fork runs it after any `prepare` handler of the library's.
+const Hook* oldest_prepare_handler = nullptr;
 
 void register_before_the_library() {
   pthread_atfork(
       [] {
-        if (while_all_is_locked) (*while_all_is_locked)();
+        if (oldest_prepare_handler) (*oldest_prepare_handler)();
       },
       nullptr, nullptr);
 }
@@ -33,15 +36,15 @@ class BusyFork : public cuda_double::Test {
     support::together(3, [&](int thread) {
       while (thread > 0 && !stop) parents();
       for (int n = 0; thread == 0 && n < 40 && !HasFailure(); ++n) in_child(child);
-      stop = true;
+      if (thread == 0) stop = true;
     });
   }
 };
 
-TEST_F(BusyFork, AChildCanUseTheVeryObjectsAndKeysThatOtherThreadsWereChanging) {
-  devreg::VarManager variables;
-  devreg::CubinRegistry cubins;
-  const devreg::MapManager mappings;
+TEST_F(BusyFork, AChildIsAtWorstRefusedWhatOthersWereChangingAndItsOwnObjectsWork) {
+  std::optional<devreg::VarManager> variables(std::in_place);
+  std::optional<devreg::CubinRegistry> cubins(std::in_place);
+  std::optional<devreg::MapManager> mappings(std::in_place);
   const devreg::Cubin cubin("image");
   const Hook works[] = {
       [] {
@@ -49,10 +52,16 @@ TEST_F(BusyFork, AChildCanUseTheVeryObjectsAndKeysThatOtherThreadsWereChanging) 
         devreg::mcast::register_range(address(1), 8, address(2));
         unregisterMcastDevMemBuffer(address(2));
       },
-      [&] { variables.get_or_create("w", 0, 8), variables.finalize(); },
-      [&] { cubins.insert("key", cubin), cubins.merge(cubins.clone()), cubins.serialize(), cubins.clear(); },
+      [&] { variables->get_or_create("w", 0, 8), variables->finalize(); },
+      [&] {
+        cubins->insert("key", cubin), cubins->merge(cubins->clone()), cubins->serialize(), cubins->clear();
+      },
       [] { devreg::Lease(1), devreg::pool::manager(1).get_or_create("w", 0, 8), devreg::pool::remove(1); },
-      [&] { mappings.stats(), devreg::dump_state(); },
+      [&] {
+        const char storage = 0;
+        mappings->map(&storage, nullptr, nullptr, [](void*, void*) { return 0; });
+        mappings->unmap(&storage, nullptr, nullptr);
+      },
       [] {
         Memory memory;
         DevregAllocatorOptions options = memory.options();
@@ -66,10 +75,29 @@ TEST_F(BusyFork, AChildCanUseTheVeryObjectsAndKeysThatOtherThreadsWereChanging) 
   for (const Hook& work : works) {
     SCOPED_TRACE("work " + std::to_string(&work - works));
     fork_beside(work, [&] {
-      work();
-      EXPECT_TRUE(every_registry_works());
+      support::unless_lost_in_fork(work);
+      support::unless_lost_in_fork(devreg::dump_state);
+      EXPECT_TRUE(own_objects_work());
+      variables.reset(), cubins.reset(), mappings.reset();
     });
   }
+}
+
+TEST_F(BusyFork, AChildKeepsEverythingThatOthersWereOnlyReading) {
+  devreg::CubinRegistry cubins;
+  cubins.insert("key", devreg::Cubin("image"));
+  const devreg::Lease lease(1);
+  void* const weight = devreg::pool::manager(1).get_or_create("w", 0, 8);
+  registerMcastDevMemBuffer(weight, &cubins);
+  const Hook read = [&] { devreg::dump_state(), cubins.stats(), cubins.serialize(), cubins.acquire("key"); };
+  fork_beside(read, [&] {
+    read();
+    EXPECT_TRUE(every_registry_works());
+    cubins.insert("another", cubins.acquire("key"));
+    EXPECT_EQ(devreg::pool::manager(1).find("w", 0), weight);
+    EXPECT_EQ(findMcastDevMemBuffer(weight), &cubins);
+  });
+  unregisterMcastDevMemBuffer(&cubins);
 }
 
 TEST_F(BusyFork, AChildsThreadsCanWaitForEachOtherThoughTheParentsWereAsleepOnAKey) {
@@ -94,32 +122,29 @@ TEST_F(BusyFork, AHostsOwnHandlersMayCallTheLibrary) {
   });
 }
 
-TEST_F(BusyFork, LookupsAndHitsGoOnWhileEveryLockIsHeld) {
-  devreg::VarManager variables;
-  devreg::CubinRegistry cubins;
-  const auto hit = [&] {
-    registerMcastDevMemBuffer(address(1), address(2));
-    EXPECT_EQ(findMcastDevMemBuffer(address(1)), address(2));
-    for (const size_t size : {0, 7, 40, 73, 5000}) {
-      const std::string key(size, 'k');
-      void* const weight = variables.get_or_create(key, 0, 8);
-      EXPECT_EQ(variables.get_or_load(key, 0, 8, [](void*, size_t) {}), weight);
-      EXPECT_EQ(variables.find(key, 0), weight);
-      EXPECT_TRUE(variables.is_loaded(key, 0));
-      for (const bool initialize : {false, true}) cubins.insert_compiled(key, loadable, initialize);
-      EXPECT_TRUE(cubins.find(key)->is_initialized());
+// As a handler does that takes a mutex of the host's, or jemalloc's arenas.
+TEST_F(BusyFork, AnOlderHandlerMayWaitForAThreadThatUsesTheLibrary) {
+  in_child([] {
+    bool works = false;
+    const Hook wait_for_a_user = [&] { std::thread([&] { works = every_registry_works(); }).join(); };
+    oldest_prepare_handler = &wait_for_a_user;
+    in_child([] {});
+    EXPECT_TRUE(works);
+  });
+}
+
+TEST_F(BusyFork, ASignalHandlerMayForkInTheMiddleOfACall) {
+  static volatile sig_atomic_t forks = 0;
+  in_child([] {
+    devreg::MapManager mappings;
+    signal(SIGPROF, [](int) { fork() ? void(forks = forks + (wait(nullptr) > 0)) : _exit(0); });
+    const itimerval often{{0, 1000}, {0, 1000}};
+    ASSERT_EQ(setitimer(ITIMER_PROF, &often, nullptr), 0);
+    while (forks < 30) {
+      ASSERT_EQ(mappings.map(address(1), nullptr, nullptr, [](void*, void*) { return 0; }), DEVREG_OK);
+      ASSERT_EQ(mappings.unmap(address(1), nullptr, nullptr), DEVREG_OK);
     }
-  };
-  hit();
-  int runs = 0;
-  const Hook counted = [&] { hit(), ++runs; };
-  while_all_is_locked = &counted;
-  alarm(60);
-  in_child([] {});
-  alarm(0);
-  while_all_is_locked = nullptr;
-  EXPECT_EQ(runs, 1);
-  unregisterMcastDevMemBuffer(address(2));
+  });
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ inline int32_t gather_alone(void*, const void* send, void* receive, size_t size)
 }
 
 // Reads and changes each of the four registries, and makes a call fail. Needs no driver.
-inline bool every_registry_works() {
+inline bool own_objects_work() {
   int own = 0;
   registerMcastDevMemBuffer(&own, &own);
   bool works = findMcastDevMemBuffer(&own) == &own;
@@ -76,8 +76,11 @@ inline bool every_registry_works() {
   mappings.map(&own, nullptr, nullptr, [&](void*, void*) { return ++own, 0; });
   works &= mappings.unmap(&own, nullptr, nullptr) == DEVREG_OK && own == 1;
   works &= mappings.unmap(&own, nullptr, nullptr) == DEVREG_NOT_FOUND;
-  return works && std::strstr(devreg_last_error(), "is not mapped") && !devreg::dump_state().empty();
+  return works && std::strstr(devreg_last_error(), "is not mapped");
 }
+
+// The dump also takes the lock of every other object in the process.
+inline bool every_registry_works() { return own_objects_work() && !devreg::dump_state().empty(); }
 
 // Runs `body` in a forked child, whose failed expectations, crash or hang fail the test.
 inline void in_child(const std::function<void()>& body) {

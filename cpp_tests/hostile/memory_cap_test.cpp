@@ -102,6 +102,19 @@ TEST_F(MemoryCap, AHugeNumberOfEntriesOrOfKeyBytesGivesTheWholeResultOrAnError) 
   }
 }
 
+TEST_F(MemoryCap, APointerThatIsRegisteredAgainNeverKeepsItsOldOwner) {
+  // The table is full, and so is the second owner's list of pointers.
+  constexpr uintptr_t kHalf = 1 << 17;
+  for (uintptr_t n = 0; n < 2 * kHalf; ++n) registerMcastDevMemBuffer(address(n), address(1 + n / kHalf));
+  under_cap(kMiB / 4, [] {
+    registerMcastDevMemBuffer(address(0), address(3));
+    EXPECT_EQ(findMcastDevMemBuffer(address(0)), address(3));
+    registerMcastDevMemBuffer(address(1), address(2));
+    EXPECT_NE(findMcastDevMemBuffer(address(1)), address(1));
+  });
+  unregisterMcastDevMemBuffer(address(1)), unregisterMcastDevMemBuffer(address(2));
+}
+
 TEST_F(MemoryCap, AKeyTypeThatAsksForAHugeKeyGetsAnError) {
   auto type = devreg::detail::sized<DevregKeyType>();
   type.hash = [](void*, const void*, size_t size) { return size; };

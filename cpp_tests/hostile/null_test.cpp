@@ -105,6 +105,8 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
   SWEEP(Om2VarManagerPool_GetManager, uint64_t{1}, Optional{*allocator}, &managers);
   SWEEP(Om2VarManagerPool_GetWrapper, uint64_t{2}, *allocator, &wrappers, &found);
   SWEEP(Om2VarManagerPool_RemoveManager, uint64_t{1});
+  SWEEP(Om2VarManagerPool_RemoveManagerWith, uint64_t{1}, *allocator);
+  SWEEP(Om2VarManagerPool_DestroyWith, *allocator);
   SWEEP(devreg_lease_create, uint64_t{1}, Optional{*allocator}, &leases);
   SWEEP(devreg_lease_destroy, Optional<DevregLease*>{});
   TAKES_NOTHING(Om2VarManagerPool_Destroy);
@@ -123,9 +125,6 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
       failed(memory_map_manager_unmap(nullptr, any, any, any, any), DEVREG_INVALID_ARGUMENT, {"is null"}));
   EXPECT_EQ(memory_map_manager_map(*mappings, nullptr, nullptr, nullptr, &closure), DEVREG_OK);
   EXPECT_EQ(memory_map_manager_unmap(*mappings, nullptr, nullptr, nullptr, nullptr), DEVREG_OK);
-  covered_.insert("memory_map_manager_unmap_from_binding");
-  EXPECT_TRUE(failed(memory_map_manager_unmap_from_binding(nullptr, any, any, any, any),
-                     DEVREG_INVALID_ARGUMENT, {"is null"}));
   SWEEP(memory_map_manager_list, *mappings, visit<DevregMapEntry>, any);
   SWEEP(memory_map_manager_get_stats, *mappings, &map_stats);
   SWEEP(memory_map_manager_destroy, Optional{*mappings});

@@ -1,10 +1,18 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-devreg_add_suite(library_test SOURCES library_test.cpp lifetime_test.cpp logger_test.cpp
+devreg_add_suite(library_test SOURCES bytes_test.cpp library_test.cpp lifetime_test.cpp logger_test.cpp
                  ENVIRONMENT "DEVREG_CUDA_LIBRARY=/no/such/driver")
 set_target_properties(library_test PROPERTIES UNITY_BUILD ON)
 
 devreg_add_suite(allocations_test SOURCES allocations_test.cpp LIBRARIES idle_driver
                  ENVIRONMENT "DEVREG_CUDA_LIBRARY=$<TARGET_FILE:idle_driver>")
+
+foreach(result bool size_t)
+  add_test(NAME library_test.ACallbackThatReturnsA_${result}_DoesNotCompile
+           COMMAND ${CMAKE_CXX_COMPILER} -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include" -DRESULT=${result}
+                   "${CMAKE_CURRENT_SOURCE_DIR}/misread_result.cpp")
+  set_tests_properties(library_test.ACallbackThatReturnsA_${result}_DoesNotCompile
+                       PROPERTIES PASS_REGULAR_EXPRESSION "a callback returns nothing, or an int or an enum")
+endforeach()
 
 add_executable(dump_state dump_state.cpp)
 target_link_libraries(dump_state PRIVATE devreg::devreg)

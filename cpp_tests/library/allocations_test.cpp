@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "support/heap.h"
 #include "support/testing.h"
 
@@ -29,4 +31,53 @@ TEST(PerTokenPath, AllocatesNothing) {
   EXPECT_GT(support::allocations_so_far(), before) << "the count sees the library";
   unregisterMcastDevMemBuffer(&cubins);
 #endif
+}
+
+// They are called when memory has run out.
+TEST(GivingMemoryBack, NeedsNoneHoweverManyEntriesThereAre) {
+#ifdef DEVREG_SANITIZER_HEAP
+  GTEST_SKIP() << "a sanitizer's allocator counts bytes, but not calls";
+#else
+  std::optional<devreg::CubinRegistry> cubins(std::in_place);
+  std::optional<devreg::VarManager> variables(devreg::pool::manager(1));
+  std::optional<devreg::MapManager> mappings(std::in_place);
+  const std::function<void()> ways[] = {
+      [&] { cubins->clear(), variables->finalize(), unregisterMcastDevMemBuffer(&cubins); },
+      [&] { devreg::pool::remove(1); },
+      [&] { cubins.reset(), variables.reset(), mappings.reset(), unregisterMcastDevMemBuffer(&cubins); }};
+  for (const auto& give_back : ways) {
+    for (uintptr_t n = 1; n <= 1000; ++n) {
+      cubins->insert(std::to_string(n), devreg::Cubin("image"));
+      variables->get_or_create(std::to_string(n), 0, 8);
+      mappings->map(support::address(n), nullptr, nullptr, [](void*, void*) { return 0; });
+      registerMcastDevMemBuffer(support::address(n), &cubins);
+      devreg::mcast::register_range(support::address(n), 8, &cubins);
+    }
+    const ptrdiff_t allocations = support::allocations_so_far(), heap = support::heap_in_use();
+    give_back();
+    EXPECT_EQ(support::allocations_so_far(), allocations) << &give_back - ways;
+    EXPECT_LT(support::heap_in_use(), heap - 8000);
+  }
+#endif
+}
+
+TEST(Counts, AreReadWithoutCopyingTheEntries) {
+#ifdef DEVREG_SANITIZER_HEAP
+  GTEST_SKIP() << "a sanitizer's allocator counts bytes, but not calls";
+#else
+  devreg::CubinRegistry cubins;
+  devreg::MapManager mappings;
+  cubins.insert("key", devreg::Cubin("image"));
+  mappings.map(nullptr, nullptr, nullptr, [](void*, void*) { return 0; });
+  const ptrdiff_t before = support::allocations_so_far();
+  const uint64_t sum = cubins.stats().image_bytes + mappings.stats().open_mappings;
+  EXPECT_EQ(support::allocations_so_far(), before);
+  EXPECT_EQ(sum, 6u);
+#endif
+}
+
+TEST(MapManagers, AreSmallWhileEmpty) {
+  const ptrdiff_t before = support::heap_in_use();
+  const std::vector<devreg::MapManager> managers(100);
+  EXPECT_LT(support::heap_in_use() - before, 100 * 5000);
 }

@@ -95,9 +95,9 @@ class World {
     const pid_t child = fork();
     if (child == 0) {
       alarm(support::kHangSeconds / 2);
-      cubins_.use_in_child();
+      support::unless_lost_in_fork([&] { cubins_.use_in_child(); });
       variables_.use_in_child();
-      devreg::dump_state();
+      support::unless_lost_in_fork(devreg::dump_state);
       _exit(testing::Test::HasFailure());
     }
     int status = -1;

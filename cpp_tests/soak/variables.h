@@ -19,13 +19,14 @@ class Variables {
     }
   }
 
-  // For a forked child, in which the allocator's callbacks may be refused.
   void use_in_child() {
-    churning_.list([&](const DevregVarEntry& entry) {
-      EXPECT_EQ(churning_.find({entry.key, entry.key_size}, 0), entry.addr);
+    support::unless_lost_in_fork([&] {
+      churning_.list([&](const DevregVarEntry& entry) {
+        EXPECT_EQ(churning_.find({entry.key, entry.key_size}, 0), entry.addr);
+      });
+      churning_.finalize();
     });
-    churning_.finalize();
-    devreg::pool::destroy();
+    support::unless_lost_in_fork(devreg::pool::destroy);
     EXPECT_NE(devreg::pool::manager(0).get_or_load("w", 0, 8, [](void*, size_t) {}), nullptr);
   }
 
@@ -90,7 +91,7 @@ class Variables {
     if (one_in(100)) attempt("finalize", {DEVREG_CALLBACK_FAILED}, [&] { churning_.finalize(); });
     attempt("release", {DEVREG_NOT_FOUND, DEVREG_CALLBACK_FAILED},
             [&] { churning_.release_var(ever_new_key(first + below(16)), 0); });
-    attempt("reload", {DEVREG_NOT_FOUND, DEVREG_CALLBACK_FAILED}, [&] {
+    attempt("reload", {DEVREG_CALLBACK_FAILED}, [&] {
       churning_.get_or_load(name, 0, 100 + id % 16,
                             [](void* to, size_t size) { misbehave(), std::memset(to, 1, size); });
     });

@@ -90,6 +90,16 @@ inline testing::AssertionResult throws(const std::function<void()>& call, Devreg
   return testing::AssertionFailure() << "the call succeeded";
 }
 
+// For a forked child, which may be refused an object that another thread was changing at the fork.
+inline void unless_lost_in_fork(const std::function<void()>& call) {
+  try {
+    call();
+  } catch (const devreg::Error& error) {
+    EXPECT_EQ(error.status(), DEVREG_UNAVAILABLE) << error.what();
+    EXPECT_TRUE(mentions(error.what(), {"forked"}));
+  }
+}
+
 inline void cause_a_warning() {
   devreg::MapManager manager;
   for (int n = 0; n < 2; ++n) manager.map(address(1), nullptr, nullptr, [](void*, void*) { return 0; });

@@ -58,14 +58,79 @@ TEST_F(LoadOnce, AVariableThatAnotherThreadAllocatedIsStillLoaded) {
   EXPECT_EQ(device.allocations, 1);
 }
 
-TEST_F(LoadOnce, MemoryIsNotFreedUnderItsLoaderWhoseCallThenFails) {
-  const auto remove_session = [&] {
-    std::thread([] { devreg::pool::remove(7); }).join();
-    EXPECT_EQ(device.live(), 1u);
-  };
-  EXPECT_TRUE(
-      throws([&] { load(remove_session); }, DEVREG_NOT_FOUND, {"released while it was being loaded"}));
+TEST_F(LoadOnce, EveryWayOfReleasingWaitsForARunningLoad) {
+  devreg::VarManager manager;
+  const std::function<void()> releases[] = {
+      [&] { manager.release_var("w", 0); }, [&] { manager.finalize(); }, [&] { manager.abandon(); },
+      [] { devreg::pool::remove(7); },      devreg::pool::destroy,       [&] { device.owner.reset(); }};
+  for (const auto& release : releases) {
+    SCOPED_TRACE(&release - releases);
+    manager = devreg::pool::manager(7, device.allocator());
+    char arena;
+    manager.adopt_var("w", 0, 1, &arena);
+    Event loading;
+    std::atomic<bool> loaded{false};
+    together(2, [&](int thread) {
+      if (thread == 0) {
+        manager.get_or_load("w", 0, 1, [&](void*, size_t) { loading.set(), linger(), loaded = true; });
+      } else {
+        loading.wait(), release();
+        EXPECT_TRUE(loaded);
+      }
+    });
+    EXPECT_EQ(manager.find("w", 0), nullptr);
+  }
+}
+
+TEST_F(LoadOnce, ASecondFinalizeAlsoWaitsSoTheNextModelsWeightsAreNotOverwritten) {
+  devreg::VarManager manager;
+  std::string arena;
+  Event loading;
+  manager.adopt_var("w", 0, 1, &arena);
+  std::thread old_model([&] {
+    manager.get_or_load("w", 0, 1, [&](void*, size_t) { loading.set(), linger(), linger(), arena = "old"; });
+  });
+  loading.wait();
+  together(2, [&](int thread) {
+    if (thread == 1) linger();
+    manager.finalize();
+    EXPECT_EQ(arena, "old");
+  });
+  old_model.join();
+}
+
+TEST_F(LoadOnce, DestroyingTheAllocatorDuringALoadFreesThatMemory) {
+  devreg::VarManager manager(device.allocator());
+  Event loading;
+  std::thread request(
+      [&] { manager.get_or_load("w", 0, 6, [&](void*, size_t) { loading.set(), linger(); }); });
+  loading.wait();
+  device.owner.reset();
   EXPECT_EQ(device.live(), 0u);
+  request.join();
+}
+
+TEST_F(LoadOnce, ALoaderCannotReleaseItsOwnVariable) {
+  devreg::VarManager manager = devreg::pool::manager(7, device.allocator());
+  manager.get_or_create("other", 0, 8);
+  const auto release = [&] {
+    EXPECT_TRUE(throws([&] { manager.release_var("w", 0); }, DEVREG_DEADLOCK));
+    EXPECT_TRUE(throws([&] { manager.finalize(); }, DEVREG_DEADLOCK, {"\"w\""}));
+  };
+  EXPECT_EQ(load(release), "weight");
+  EXPECT_EQ(device.live(), 1u);
+}
+
+TEST_F(LoadOnce, ALoadersStatusIsNotDropped) {
+  enum Status { kSuccess, kIllegalAddress = 700 };
+  devreg::VarManager manager;
+  EXPECT_TRUE(throws([&] { manager.get_or_load("w", 0, 8, [](void*, size_t) { return kIllegalAddress; }); },
+                     DEVREG_CALLBACK_FAILED, {"700"}));
+  EXPECT_FALSE(manager.is_loaded("w", 0));
+  manager.get_or_load("w", 0, 8, [](void*, size_t) { return kSuccess; });
+  EXPECT_TRUE(manager.is_loaded("w", 0));
+  EXPECT_TRUE(
+      throws([&] { manager.list([](const DevregVarEntry&) { return 5; }); }, DEVREG_CALLBACK_FAILED, {"5"}));
 }
 
 TEST_F(LoadOnce, ALoaderThatNeedsItselfIsRefused) {

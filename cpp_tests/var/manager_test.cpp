@@ -170,7 +170,7 @@ TEST_F(Variables, AVariableIsLoadedFromASuccessfulLoadUntilItsRelease) {
   EXPECT_FALSE(manager.is_loaded("w", 0));
 }
 
-TEST_F(Variables, AMemoryTypeReachesOnlyAnAllocatorThatKnowsTypes) {
+TEST_F(Variables, AMemoryTypeReachesTheAllocatorAndAnotherTypeIsRefused) {
   auto options = devreg::detail::sized<DevregAllocatorOptions>();
   options.allocate = [](void*, uint32_t, size_t, void** addr) { return *addr = address(1), 0; };
   options.allocate_typed = [](void*, uint32_t, size_t, uint32_t type, void** addr) {
@@ -182,7 +182,14 @@ TEST_F(Variables, AMemoryTypeReachesOnlyAnAllocatorThatKnowsTypes) {
   EXPECT_EQ(typed.get_or_create("none", 0, 8), address(1));
   EXPECT_EQ(typed.get_or_create("zero", 0, 8, 0), address(10));
   EXPECT_EQ(typed.get_or_create("two", 0, 8, 2), address(12));
-  EXPECT_EQ(typed.get_or_create("two", 0, 8, 3), address(12));
+  EXPECT_EQ(typed.get_or_create("two", 0, 8, 2), address(12));
+  EXPECT_TRUE(throws([&] { typed.get_or_create("two", 0, 8, 3); }, DEVREG_CONFLICT, {"type 2", "type 3"}));
+  EXPECT_TRUE(
+      throws([&] { typed.get_or_create("zero", 0, 8); }, DEVREG_CONFLICT, {"type 0", "default type"}));
+  EXPECT_TRUE(throws([&] { typed.get_or_create("none", 0, 8, 0); }, DEVREG_CONFLICT, {"default type"}));
+  EXPECT_TRUE(throws([&] { typed.get_or_create("two", 0, 8 + (size_t{1} << 63)); }, DEVREG_CONFLICT));
+  for (int twice = 0; twice < 2; ++twice)
+    EXPECT_EQ(typed.get_or_load("two", 0, 8, [](void*, size_t) {}), address(12));
   EXPECT_TRUE(
       throws([&] { manager.get_or_create("w", 0, 8, 2); }, DEVREG_INVALID_ARGUMENT, {"allocate_typed"}));
   EXPECT_TRUE(

@@ -113,3 +113,38 @@ TEST_F(Pool, AnAllocatorOfTheSameNameTakesOver) {
   pool::remove(1);
   EXPECT_EQ(std::vector<int>({first.frees, second.frees}), std::vector<int>({0, 1}));
 }
+
+// Otherwise dlclose of an idle library would wait, with the loader's lock, for another library's call.
+TEST_F(Pool, ALibraryAllocatesAndFreesOnlyThroughItsOwnAllocator) {
+  FakeDevice idle("shared"), busy("shared", &idle);
+  const std::function<void()> endings[] = {
+      [&] { pool::manager(1, busy.allocator()).finalize(); }, [&] { devreg::Lease(1, busy.allocator()); },
+      [&] { devreg::check(Om2VarManagerPool_RemoveManagerWith(1, busy.allocator())); },
+      [&] { devreg::check(Om2VarManagerPool_DestroyWith(busy.allocator())); }};
+  for (const auto& end : endings) {
+    pool::manager(1, idle.allocator()).get_or_create("earlier", 0, 8);
+    pool::manager(1, busy.allocator()).get_or_create("later", 0, 8);
+    end();
+    EXPECT_EQ(idle.live(), 0u);
+  }
+  EXPECT_EQ(std::vector<int>({idle.allocations, idle.frees, busy.allocations, busy.frees}),
+            std::vector<int>({4, 0, 4, 8}));
+}
+
+TEST_F(Pool, AllocatorsOfOneNameThatAreDestroyedTogetherLeaveNothing) {
+  for (int round = 0; round < 300; ++round) {
+    FakeDevice first("shared"), second("shared", &first);
+    devreg::VarManager managers[] = {devreg::VarManager(first.allocator()),
+                                     pool::manager(1, second.allocator())};
+    together(4, [&](int thread) {
+      if (thread >= 2) return (thread == 2 ? first : second).owner.reset();
+      const devreg::VarManager manager = std::move(managers[thread]);
+      void* addr;
+      for (const char* key : {"a", "b", "c"}) {
+        const DevregStatus status = Om2VarManager_GetOrCreateVarAddr(manager.handle(), key, 1, 0, 8, &addr);
+        EXPECT_TRUE(status == DEVREG_OK || status == DEVREG_UNAVAILABLE) << devreg_last_error();
+      }
+    });
+    ASSERT_EQ(first.live(), 0u);
+  }
+}

@@ -6,13 +6,14 @@
 #include <cstring>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "detail.hpp"
 
 namespace devreg {
 
-// What a failed call throws. An exception from the caller's own callback is rethrown as it is.
+// A failed call throws this. An exception from the caller's own callback is rethrown as it is.
 class __attribute__((visibility("default"))) Error : public std::runtime_error {
  public:
   Error(DevregStatus status, int32_t code, const std::string& message)
@@ -46,7 +47,26 @@ class ByteView {
  public:
   ByteView(const void* data, size_t size) noexcept : data_(static_cast<const char*>(data)), size_(size) {}
   ByteView(const std::string& text) noexcept : ByteView(text.data(), text.size()) {}
-  ByteView(const char* text) noexcept : ByteView(text, text ? std::strlen(text) : 0) {}
+
+  // A pointer to text that ends with a NUL. A template, so that an array does not decay to it.
+  template <class Text, class = typename std::enable_if<std::is_convertible<Text, const char*>::value &&
+                                                        std::is_scalar<Text>::value>::type>
+  ByteView(const Text& text) noexcept : data_(text), size_(data_ ? std::strlen(data_) : 0) {}
+
+  // A string literal, or text that is padded with NULs, is that text. Any other array is all of its bytes.
+  template <size_t N>
+  ByteView(const char (&array)[N]) noexcept : data_(array), size_(N) {
+    while (size_ > 0 && array[size_ - 1] == '\0') --size_;
+    if (std::memchr(array, '\0', size_)) size_ = N;
+  }
+
+  // A buffer may hold binary data, or text with leftovers after it. Pass (buffer, size), or +buffer for text.
+  template <size_t N>
+  ByteView(char (&buffer)[N]) = delete;
+  // An array of unknown size has no end to find. Pass (array, size), or +array for text.
+  template <class Array, typename std::enable_if<
+                             std::is_array<Array>::value && std::extent<Array>::value == 0, int>::type = 0>
+  ByteView(Array& array) = delete;
 
   const char* data() const noexcept { return data_; }
   size_t size() const noexcept { return size_; }

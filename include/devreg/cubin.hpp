@@ -71,7 +71,7 @@ class Cubin {
     cubin.handle_ = handle;
     return cubin;
   }
-  // Sees a borrowed cubin in place, for as long as that is valid. Null stays null.
+  // Treats a borrowed cubin as a `Cubin`, without a copy, for as long as the borrow lasts. Null stays null.
   static const Cubin* view(const DevregCubin* borrowed) noexcept {
     return reinterpret_cast<const Cubin*>(borrowed);
   }
@@ -188,7 +188,7 @@ class CubinRegistry {
     return Cubin::view(CubinObjRegistry_getCubin(handle(), key.data(), key.size()));
   }
 
-  // Outlives a clear and the registry. Throws if there is none.
+  // The result stays valid after the registry is cleared or destroyed. Throws if there is none.
   Cubin acquire(ByteView key) const {
     DevregCubin* cubin;
     check(CubinObjRegistry_acquireCubin(handle(), key.data(), key.size(), &cubin));

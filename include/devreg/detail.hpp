@@ -5,6 +5,8 @@
 
 #include <exception>
 #include <memory>
+#include <type_traits>
+#include <utility>
 
 #include "../devreg.h"
 
@@ -27,7 +29,30 @@ T sized() noexcept {
   return value;
 }
 
-// Carries an exception around the library, whose frames it must not cross.
+// Runs one of the caller's functions and gives its status, where 0 is success. Any other kind of result would
+// be dropped or misread, so it does not compile.
+template <class Function, class... Arguments>
+auto status_of(Function& function, Arguments&&... arguments) ->
+    typename std::enable_if<!std::is_void<decltype(function(std::forward<Arguments>(arguments)...))>::value,
+                            int32_t>::type {
+  auto status = function(std::forward<Arguments>(arguments)...);
+  using Status = decltype(status);
+  static_assert((std::is_integral<Status>::value && sizeof status == sizeof(int32_t)) ||
+                    (std::is_enum<Status>::value && sizeof status <= sizeof(int32_t)),
+                "a callback returns nothing, or an int or an enum that is 0 for success");
+  return static_cast<int32_t>(status);
+}
+
+template <class Function, class... Arguments>
+auto status_of(Function& function, Arguments&&... arguments) ->
+    typename std::enable_if<std::is_void<decltype(function(std::forward<Arguments>(arguments)...))>::value,
+                            int32_t>::type {
+  function(std::forward<Arguments>(arguments)...);
+  return 0;
+}
+
+// Carries an exception from a callback to the caller of the library, since it must not unwind the library's
+// frames.
 class Detour {
  public:
   // For a callback: what `body` returns, or -1 if it throws.
@@ -55,7 +80,7 @@ class Detour {
   std::exception_ptr thrown_;
 };
 
-// A callable, which returns a code, as a C callback and its context.
+// Turns a callable into a C callback and its context. The callable is as `status_of` requires.
 template <class Callable>
 struct Callback : Detour {
   explicit Callback(Callable& body) : callable(body) {}
@@ -63,19 +88,16 @@ struct Callback : Detour {
   template <class... Arguments>
   static int32_t call(void* context, Arguments... arguments) noexcept {
     Callback& self = *static_cast<Callback*>(context);
-    return self.run([&] { return self.callable(arguments...); });
+    return self.run([&] { return status_of(self.callable, arguments...); });
   }
 
   Callable& callable;
 };
 
-// Calls `listing(handle..., callback, context)` with a `visit` that takes a reference and returns nothing.
+// Calls `listing(handle..., callback, context)` for a `visit` that takes a reference to each entry.
 template <class Entry, class Visit, class Listing, class... Handle>
 DevregStatus list(Visit& visit, Listing listing, Handle... handle) {
-  auto each = [&](const Entry* entry) -> int32_t {
-    visit(*entry);
-    return 0;
-  };
+  auto each = [&](const Entry* entry) { return status_of(visit, *entry); };
   Callback<decltype(each)> callback(each);
   return callback.finish(listing(handle..., &decltype(callback)::call, &callback));
 }

@@ -20,8 +20,8 @@ class MapManager {
     handle_.reset(manager);
   }
 
-  // `on_unmap(void* stream, void* mapped_ptr)` returns 0 for success. End the mapping with this class's
-  // `unmap`, which rethrows what `on_unmap` throws.
+  // `on_unmap(void* stream, void* mapped_ptr)` returns 0 for success. If it throws, the mapping stays, and
+  // this class's `unmap` rethrows the exception if it is called from the same shared object.
   template <class OnUnmap>
   DevregStatus map(const void* storage, void* stream, void* mapped_ptr, OnUnmap on_unmap) {
     DevregUnmapClosure closure;
@@ -35,8 +35,11 @@ class MapManager {
   // After DEVREG_CALLBACK_FAILED, devreg_last_error_code gives what `on_unmap` returned.
   DevregStatus unmap(const void* storage, void* stream, void* mapped_ptr) {
     detail::Detour detour;
-    return detour.finish(
-        memory_map_manager_unmap_from_binding(handle(), storage, stream, mapped_ptr, &detour));
+    detail::Detour* const outer = running_unmap();
+    running_unmap() = &detour;
+    const DevregStatus status = memory_map_manager_unmap(handle(), storage, stream, mapped_ptr, &detour);
+    running_unmap() = outer;
+    return detour.finish(status);
   }
 
   // Calls `visit(const DevregMapEntry&)` for each open mapping.
@@ -57,7 +60,7 @@ class MapManager {
   template <class OnUnmap>
   struct Boxed {
     int32_t operator()(void* stream, void* mapped_ptr) const {
-      return static_cast<int32_t>((*on_unmap)(stream, mapped_ptr));
+      return detail::status_of(*on_unmap, stream, mapped_ptr);
     }
     static void destroy(void* state) noexcept { delete static_cast<Boxed*>(state)->on_unmap; }
 
@@ -78,13 +81,17 @@ class MapManager {
   }
 
   template <class OnUnmap>
-  static int32_t call(void* state, void* stream, void* mapped_ptr, void* /* argument */) noexcept {
-    // The word after the closure's own is this class's `unmap`'s detour, or null. `argument` may be anything.
-    void* const detour = static_cast<void**>(state)[sizeof DevregUnmapClosure().state / sizeof(void*)];
-    detail::Detour unheard;  // for an unmap from C, which sees only the code
-    return (detour ? *static_cast<detail::Detour*>(detour) : unheard).run([&] {
-      return static_cast<int32_t>((*static_cast<OnUnmap*>(state))(stream, mapped_ptr));
-    });
+  static int32_t call(void* state, void* stream, void* mapped_ptr, void* argument) noexcept {
+    // An unmap from C may pass any `argument`. It learns of an exception only as the code -1.
+    detail::Detour unheard;
+    detail::Detour& detour = argument && argument == running_unmap() ? *running_unmap() : unheard;
+    return detour.run([&] { return detail::status_of(*static_cast<OnUnmap*>(state), stream, mapped_ptr); });
+  }
+
+  // Hidden, because g++ never unloads a shared object that exports a static of an inline function.
+  __attribute__((visibility("hidden"))) static detail::Detour*& running_unmap() noexcept {
+    static thread_local detail::Detour* innermost = nullptr;
+    return innermost;
   }
 
   detail::Owned<DevregMapManager, void, memory_map_manager_destroy> handle_;

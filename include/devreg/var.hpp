@@ -53,14 +53,11 @@ class VarManager {
     return addr;
   }
 
-  // `load(void* addr, size_t size)` fills the variable, once, and throws if it cannot.
+  // `load(void* addr, size_t size)` fills the variable, once. It fails by throwing, or by returning a status
+  // other than 0, such as a cudaError_t.
   template <class Load>
   void* get_or_load(ByteView key, uint32_t device_id, size_t size, Load load) {
-    auto fill = [&](void* to, size_t bytes) -> int32_t {
-      load(to, bytes);
-      return 0;
-    };
-    detail::Callback<decltype(fill)> callback(fill);
+    detail::Callback<Load> callback(load);
     void* addr;
     check(callback.finish(Om2VarManager_GetOrLoadVarAddr(handle(), key.data(), key.size(), device_id, size,
                                                          &decltype(callback)::call, &callback, &addr)));

@@ -132,15 +132,18 @@ impl Folder {
     pub(super) fn names_for_keys(&self, digest: &Digest) -> Result<Vec<String>> {
         const KEPT_LISTINGS: usize = 16;
         static LISTINGS: Mutex<Vec<(PathBuf, Arc<[String]>)>> = Mutex::new(Vec::new());
-        let kept =
-            LISTINGS.lock().iter().find(|(path, _)| *path == self.path).map(|(_, names)| names.clone());
+        let kept = LISTINGS
+            .lock_or_reset(Vec::new)
+            .iter()
+            .find(|(path, _)| *path == self.path)
+            .map(|(_, names)| names.clone());
         let listing = match kept {
             Some(listing) => listing,
             None => {
                 let mut names = self.names(names::is_for_key)?;
                 names.sort_unstable();
                 let listing = Arc::<[String]>::from(names);
-                let mut listings = LISTINGS.lock();
+                let mut listings = LISTINGS.lock_or_reset(Vec::new);
                 listings.insert(0, (self.path.clone(), listing.clone()));
                 listings.truncate(KEPT_LISTINGS);
                 listing

@@ -30,7 +30,7 @@ pub(super) fn install(symbol: *const c_void) -> Result<()> {
     let object =
         LoadedObject::containing(symbol).ok_or_else(|| error!(Unavailable, "cannot read NVRTC's imports"))?;
     static REDIRECTING: Mutex<()> = Mutex::new(());
-    let _alone = REDIRECTING.lock();
+    let _alone = REDIRECTING.lock_or_reset(|| ());
     let mut blind_spot = None;
     for import in object.imports() {
         let name = import.name.to_str().unwrap_or_default();

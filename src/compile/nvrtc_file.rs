@@ -76,7 +76,7 @@ fn fingerprint(path: &Path) -> io::Result<Digest> {
 fn hash_contents(mut file: File, stamp: Stamp) -> io::Result<Digest> {
     const KEPT: usize = 8;
     static KNOWN: Mutex<Vec<(Stamp, Digest)>> = Mutex::new(Vec::new());
-    if let Some((_, digest)) = KNOWN.lock().iter().find(|(known, _)| *known == stamp) {
+    if let Some((_, digest)) = KNOWN.lock_or_reset(Vec::new).iter().find(|(known, _)| *known == stamp) {
         return Ok(*digest);
     }
     let (mut hasher, mut chunk) = (blake3::Hasher::new(), Vec::with_capacity(128 << 10));
@@ -84,7 +84,7 @@ fn hash_contents(mut file: File, stamp: Stamp) -> io::Result<Digest> {
         hasher.update(&chunk);
         chunk.clear();
     }
-    let (digest, mut known) = (hasher.finalize().into(), KNOWN.lock());
+    let (digest, mut known) = (hasher.finalize().into(), KNOWN.lock_or_reset(Vec::new));
     known.insert(0, (stamp, digest));
     known.truncate(KEPT);
     Ok(digest)

@@ -2,19 +2,20 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{self, null_mut};
+use std::sync::Arc;
 
 use super::arguments::{Growable, null, optional_text, output, pointer, read_struct, write_struct};
 use super::guard::guard;
 use super::handle::{Boxed, Opaque, optional, required};
 use super::status::DevregStatus;
 use crate::error::{Error, Result, error};
-use crate::registry::var::{Allocator, Callbacks, MemoryUsage};
+use crate::registry::var::{Allocator, Callbacks, MemoryUsage, pool};
 
 /// Where a variable manager gets its memory.
 pub struct DevregAllocator;
 
 impl Opaque for DevregAllocator {
-    type Target = Allocator;
+    type Target = Arc<Allocator>;
 }
 impl Boxed for DevregAllocator {}
 
@@ -37,7 +38,9 @@ pub extern "C" fn devreg_allocator_cuda() -> *const DevregAllocator {
 pub struct DevregAllocatorOptions {
     pub struct_size: usize,
     /// Allocators with one name must be able to free each other's memory, and count as one allocator.
-    /// That lets several libraries share sessions, and be unloaded in any order. Default: no name.
+    /// That lets several libraries share sessions, and be unloaded in any order. A call goes through the
+    /// allocator that its manager or lease was obtained with, and through another only after that one has been
+    /// destroyed. Default: no name.
     pub name: *const c_char,
     pub context: *mut c_void,
     /// Required. `size` is never 0.
@@ -120,7 +123,7 @@ pub unsafe extern "C" fn devreg_allocator_create(
             allocate_typed: options.allocate_typed,
         };
         let name = optional_text(options.name).map_or(&[][..], CStr::to_bytes);
-        *allocator = DevregAllocator::give(Allocator::new(name, Box::new(functions))?);
+        *allocator = DevregAllocator::give(Allocator::new(name, Arc::new(functions)));
         Ok(())
     })
 }
@@ -128,16 +131,17 @@ pub unsafe extern "C" fn devreg_allocator_create(
 /// Destroys the allocator and the wrappers made with it. Afterwards none of their functions runs on another
 /// thread or is called again, so their library can be unloaded. A built-in allocator is ignored.
 ///
-/// If no allocator of the same name remains, this first finalizes its managers and removes its sessions.
+/// If no allocator of the same name remains, this first finalizes its managers, which waits for their running
+/// loads, and removes its sessions.
 /// Fails as `Om2VarManager_Finalize` or `devreg_logger_destroy`, and is destroyed all the same.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn devreg_allocator_destroy(allocator: *mut DevregAllocator) -> DevregStatus {
-    // SAFETY: the header's conventions. A callback may use the handle until `close` returns.
+    // SAFETY: the header's conventions. A callback may use the handle until `destroy_allocator` returns.
     guard(|| unsafe {
         let Some(open) = optional(allocator).filter(|allocator| !allocator.is_built_in()) else {
             return Ok(());
         };
-        let closed = open.close();
+        let closed = pool::destroy_allocator(open);
         drop(DevregAllocator::take(allocator));
         closed
     })
@@ -173,7 +177,7 @@ pub unsafe extern "C" fn devreg_allocator_get_stats(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         write_struct(stats, "stats", || {
-            Ok(required(allocator, "allocator")?.heap.ledger.usage(device_id).into())
+            Ok(required(allocator, "allocator")?.family.ledger.usage(device_id)?.into())
         })
     })
 }

@@ -14,7 +14,8 @@ use super::status::DevregStatus;
 use crate::error::{Error, Hex, buffer, ensure, error};
 use crate::registry::cubin::Registry;
 
-/// Cubins by key. A key is up to 1 MiB of bytes.
+/// Cubins by key. A key is up to 1 MiB of bytes. A registry refuses more than 1,048,576 entries, which is all
+/// that a blob may hold.
 pub struct DevregCubinRegistry;
 
 impl Opaque for DevregCubinRegistry {
@@ -91,7 +92,7 @@ pub unsafe extern "C" fn CubinObjRegistry_getSerializationSize(
     let mut size = 0;
     guard(|| {
         // SAFETY: the header's conventions.
-        size = unsafe { required(registry, "registry") }?.serialized_size();
+        size = unsafe { required(registry, "registry") }?.serialized_size()?;
         Ok(())
     });
     size
@@ -213,7 +214,7 @@ pub unsafe extern "C" fn CubinObjRegistry_acquireCubin(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         let (cubin, key) = (output(cubin, "cubin", null_mut())?, bytes(key, key_size, "key")?);
-        let found = required(registry, "registry")?.get(key);
+        let found = required(registry, "registry")?.get(key)?;
         *cubin = DevregCubin::give(
             found.ok_or_else(|| error!(NotFound, "no cubin has the key {:.64}", Hex(key)))?,
         );
@@ -236,11 +237,11 @@ pub unsafe extern "C" fn CubinObjRegistry_merge(
     guard(|| unsafe { required(registry, "registry")?.merge(required(other, "other")?, initialize) })
 }
 
-/// Gives up every entry as `CubinObj_destroy` does, which ends the results of `CubinObjRegistry_getCubin`.
+/// Releases every entry as `CubinObj_destroy` does. Pointers from `CubinObjRegistry_getCubin` become invalid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObjRegistry_clear(registry: *const DevregCubinRegistry) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe { required(registry, "registry") }.map(|registry| registry.clear()))
+    guard(|| unsafe { required(registry, "registry") }?.clear())
 }
 
 /// One entry of a cubin registry.
@@ -283,9 +284,9 @@ pub struct DevregCubinRegistryStats {
     pub compile_ns: u64,
     /// Cubins that the disk cache supplied.
     pub cache_hits: u64,
-    /// Cubins that it did not, though it was on.
+    /// Cubins that the disk cache did not have, though it was on.
     pub cache_misses: u64,
-    /// Things that went wrong with it, or kept it from being used. Each was reported as a warning.
+    /// Faults of the disk cache, including those that kept it from being used. Each was reported as a warning.
     pub cache_faults: u64,
 }
 
@@ -302,11 +303,11 @@ pub unsafe extern "C" fn CubinObjRegistry_getStats(
     guard(|| unsafe {
         write_struct(stats, "stats", || {
             let registry = required(registry, "registry")?;
-            let (entries, stats) = (registry.summary()?, registry.stats());
+            let (totals, stats) = (registry.totals()?, registry.stats()?);
             Ok(DevregCubinRegistryStats {
                 struct_size: 0,
-                entries: entries.len() as u64,
-                image_bytes: entries.iter().map(|entry| entry.image_size as u64).sum(),
+                entries: totals.values as u64,
+                image_bytes: totals.size as u64,
                 compiles: stats.compiles,
                 failed_compiles: stats.failed_compiles,
                 compile_ns: stats.compile_time.as_nanos() as u64,

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::status::{self, DEVREG_INTERNAL, DEVREG_OK, DevregStatus};
 use crate::error::{Result, error};
 use crate::os::process::Uncancellable;
-use crate::sync::Mutex;
 
 /// Runs the body of an export.
 #[inline]
@@ -15,10 +14,11 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> DevregStatus {
     guard_hot(body)
 }
 
-/// [`guard`] for a hot path that reaches no cancellation point, except under its own [`Uncancellable`].
+/// [`guard`] for a hot path. It does not defer cancellation, so the body must begin an [`Uncancellable`] itself
+/// before anything that is a cancellation point.
 #[inline(always)]
 pub(super) fn guard_hot(body: impl FnOnce() -> Result<()>) -> DevregStatus {
-    if !PANIC_HOOK_IS_SET.load(Ordering::Acquire) {
+    if !PANIC_HOOK_IS_SET.load(Ordering::Relaxed) {
         set_panic_hook();
     }
     match panic::catch_unwind(AssertUnwindSafe(body)) {
@@ -30,13 +30,14 @@ pub(super) fn guard_hot(body: impl FnOnce() -> Result<()>) -> DevregStatus {
 
 static PANIC_HOOK_IS_SET: AtomicBool = AtomicBool::new(false);
 
-/// A guest does not print, so a panic becomes the last error. The library has its own copy of `std`, so this
+/// Makes a panic the thread's last error, since a library should not print. The library has its own copy of `std`, so this
 /// affects no other Rust code.
 #[cold]
 fn set_panic_hook() {
-    // `set_hook` takes a lock of its own, which a fork must not find held.
-    static NO_FORK: Mutex<()> = Mutex::new(());
-    let _no_fork = NO_FORK.lock();
+    // Only one thread ever gets past this, so a forked child never waits for the lock inside `set_hook`.
+    if PANIC_HOOK_IS_SET.swap(true, Ordering::Relaxed) {
+        return;
+    }
     panic::set_hook(Box::new(|panic| {
         let payload = panic.payload();
         let text = payload.downcast_ref().copied().or(payload.downcast_ref::<String>().map(String::as_str));
@@ -44,7 +45,6 @@ fn set_panic_hook() {
         let (text, place) = (text.unwrap_or("unknown panic"), place.unwrap_or_default());
         status::report(&error!(Internal, "a bug in devreg{place}: {text}"));
     }));
-    PANIC_HOOK_IS_SET.store(true, Ordering::Release);
 }
 
 /// Runs the body of an export that returns no status, so that a failure is at least logged.
@@ -52,7 +52,7 @@ pub(super) fn guard_void(body: impl FnOnce() -> Result<()>) {
     guard(|| body().inspect_err(|error| crate::log::warn(error)));
 }
 
-/// The answer of a lookup that returns no status, which is `missing` if its arguments were bad.
+/// Runs a lookup that returns no status. If its arguments are bad, sets the last error and gives `missing`.
 #[inline(always)]
 pub(super) fn answer<T>(missing: T, lookup: impl FnOnce() -> Result<T>) -> T {
     lookup().unwrap_or_else(|error| {

@@ -83,10 +83,10 @@ pub unsafe extern "C" fn devreg_logger_set(
 ) {
     static CURRENT: Mutex<Option<Logger>> = Mutex::new(None);
     guard_void(|| {
-        // The name, which no C string can equal, keeps the old and the new from both hearing a warning.
+        // The old and the new logger share a name, so that no warning reaches both. No C string has this name.
         // SAFETY: the function and its context stay valid until they are replaced.
         let new = log.map(|log| unsafe { open(b"\0", log, context) });
-        let old = std::mem::replace(&mut *CURRENT.lock(), new);
+        let old = std::mem::replace(&mut *CURRENT.lock_or_reset(|| None), new);
         old.map_or(Ok(()), Logger::close)
     });
 }

@@ -7,8 +7,8 @@ use super::arguments::{Growable, output, pointer, visit_all, write_struct};
 use super::guard::{guard, guard_hot, guard_void};
 use super::handle::{Boxed, Opaque, required};
 use super::status::DevregStatus;
-use super::unmap_closure::{DevregUnmapClosure, HostClosure, UnmapArgument};
-use crate::registry::mapping::{Inspect, Manager, Mapping};
+use super::unmap_closure::{DevregUnmapClosure, HostClosure};
+use crate::registry::mapping::{Inspect, Manager, Mapping, MappingStats};
 
 /// The open mappings of memory storages, each with what must run when it ends.
 ///
@@ -83,31 +83,10 @@ pub unsafe extern "C" fn memory_map_manager_unmap(
     mapped_ptr: *mut c_void,
     argument: *mut c_void,
 ) -> DevregStatus {
-    let argument = UnmapArgument { value: argument, from_binding: null_mut() };
     // SAFETY: the header's conventions.
-    unsafe { unmap(manager, mapping(storage, stream, mapped_ptr), argument) }
-}
-
-/// `memory_map_manager_unmap` for a language binding, whose closures must not mistake another caller's
-/// `argument` for the binding's own. While `unmap` runs, a fifth word follows its `state`. It is `argument`
-/// in this call, and null in `memory_map_manager_unmap`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn memory_map_manager_unmap_from_binding(
-    manager: *const DevregMapManager,
-    storage: *const c_void,
-    stream: *mut c_void,
-    mapped_ptr: *mut c_void,
-    argument: *mut c_void,
-) -> DevregStatus {
-    let argument = UnmapArgument { value: argument, from_binding: argument };
-    // SAFETY: the header's conventions.
-    unsafe { unmap(manager, mapping(storage, stream, mapped_ptr), argument) }
-}
-
-#[inline(always)]
-unsafe fn unmap(manager: *const DevregMapManager, mapping: Mapping, argument: UnmapArgument) -> DevregStatus {
-    // SAFETY: the header's conventions.
-    guard_hot(|| unsafe { required(manager, "manager") }?.unmap(mapping, argument))
+    guard_hot(|| {
+        unsafe { required(manager, "manager") }?.unmap(mapping(storage, stream, mapped_ptr), argument)
+    })
 }
 
 /// One open mapping, with the arguments that made it.
@@ -157,12 +136,8 @@ pub unsafe extern "C" fn memory_map_manager_get_stats(
     // SAFETY: the header's conventions.
     guard(|| unsafe {
         write_struct(stats, "stats", || {
-            let manager = required(manager, "manager")?;
-            Ok(DevregMapStats {
-                struct_size: 0,
-                open_mappings: manager.mappings()?.len() as u64,
-                double_maps: manager.double_maps(),
-            })
+            let MappingStats { open_mappings, double_maps } = required(manager, "manager")?.stats()?;
+            Ok(DevregMapStats { struct_size: 0, open_mappings: open_mappings as u64, double_maps })
         })
     })
 }

@@ -10,8 +10,8 @@ use crate::registry::pointers::REGISTRY;
 /// Records that exactly `ptr` belongs to `owner`, in the process's one pointer registry.
 ///
 /// Neither pointer is ever dereferenced. The last registration of a pointer wins, and a null owner
-/// removes it. Registering what is already there takes no lock. If memory runs out, a warning is logged
-/// and the pointer keeps the owner that it had.
+/// removes it. Registering what is already there takes no lock. If memory runs out, the pointer is left
+/// with no owner and a warning is logged.
 #[unsafe(no_mangle)]
 pub extern "C" fn registerMcastDevMemBuffer(ptr: *mut c_void, owner: *mut c_void) {
     #[cold]

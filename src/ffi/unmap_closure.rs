@@ -33,18 +33,12 @@ type Word = MaybeUninit<*mut c_void>;
 pub(super) struct HostClosure {
     unmap: unsafe extern "C" fn(*mut c_void, *mut c_void, *mut c_void, *mut c_void) -> i32,
     destroy: Option<unsafe extern "C" fn(*mut c_void)>,
-    /// The host's four words, which it may never have written, then `UnmapArgument::from_binding`.
-    state: [Word; 5],
+    /// The host may have left some of these words uninitialised.
+    state: [Word; 4],
 }
 
 // SAFETY: `DevregUnmapClosure` requires that any thread may run and destroy a closure.
 unsafe impl Send for HostClosure {}
-
-pub(super) struct UnmapArgument {
-    pub value: *mut c_void,
-    /// The same value if it came through `memory_map_manager_unmap_from_binding`, and otherwise null.
-    pub from_binding: *mut c_void,
-}
 
 impl HostClosure {
     /// # Safety
@@ -58,24 +52,21 @@ impl HostClosure {
         unsafe {
             let unmap = (*closure).unmap.ok_or_else(|| null("closure->unmap"))?;
             let words = (&raw const (*closure).state).cast::<Word>();
-            // Word by word, as the caller has just written them: a wider load would wait for those stores.
-            let [a, b, c, d] = [0, 1, 2, 3].map(|index| words.add(index).read_volatile());
-            Ok(Self { unmap, destroy: (*closure).destroy, state: [a, b, c, d, Word::uninit()] })
+            // Read word by word. The caller has just written them so, and a wider load would wait for those stores.
+            let state = [0, 1, 2, 3].map(|index| words.add(index).read_volatile());
+            Ok(Self { unmap, destroy: (*closure).destroy, state })
         }
     }
 }
 
 impl UnmapClosure for HostClosure {
-    type Argument = UnmapArgument;
+    type Argument = *mut c_void;
 
     #[inline]
-    fn call(&mut self, stream: usize, mapped: usize, argument: UnmapArgument) -> i32 {
+    fn call(&mut self, stream: usize, mapped: usize, argument: *mut c_void) -> i32 {
         let _uncancellable = Uncancellable::begin();
-        self.state[4].write(argument.from_binding);
         // SAFETY: the promise made to `take`.
-        unsafe {
-            (self.unmap)(self.state.as_mut_ptr().cast(), pointer(stream), pointer(mapped), argument.value)
-        }
+        unsafe { (self.unmap)(self.state.as_mut_ptr().cast(), pointer(stream), pointer(mapped), argument) }
     }
 }
 
@@ -90,8 +81,7 @@ impl Drop for HostClosure {
         }
         // The host gets a copy, so that a closure on its way into a table can stay in registers.
         if let Some(destroy) = self.destroy {
-            let [a, b, c, d, _] = self.state;
-            run(destroy, [a, b, c, d]);
+            run(destroy, self.state);
         }
     }
 }

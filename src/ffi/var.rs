@@ -2,12 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use super::allocator::{DevregAllocator, DevregMemoryStats};
 use super::arguments::{bytes, null, output, pointer, visit_all, write_struct};
 use super::guard::{answer, guard, guard_hot, guard_void};
-use super::handle::{Counted, Opaque, optional, required};
+use super::handle::{Boxed, Opaque, optional, required};
 use super::status::DevregStatus;
 use crate::error::Error;
 use crate::registry::var::{Allocator, Disposal, Manager};
@@ -18,7 +17,7 @@ pub struct DevregVarManager;
 impl Opaque for DevregVarManager {
     type Target = Manager;
 }
-impl Counted for DevregVarManager {}
+impl Boxed for DevregVarManager {}
 
 /// Makes a manager outside the pool. A null `allocator` means host memory.
 #[unsafe(no_mangle)]
@@ -29,8 +28,7 @@ pub unsafe extern "C" fn Om2VarManager_Create(
     guard(|| {
         // SAFETY: the header's conventions.
         let (manager, allocator) = unsafe { (output(manager, "manager", null_mut())?, optional(allocator)) };
-        let heap = allocator.unwrap_or_else(|| Allocator::host()).heap.clone();
-        *manager = DevregVarManager::give(Arc::new(Manager::new(heap, None)));
+        *manager = DevregVarManager::give(Manager::new(allocator.unwrap_or_else(|| Allocator::host()), None));
         Ok(())
     })
 }
@@ -39,10 +37,8 @@ pub unsafe extern "C" fn Om2VarManager_Create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_Destroy(manager: *mut DevregVarManager) {
     guard_void(|| {
-        if !manager.is_null() {
-            // SAFETY: the handle came from `share`, and the caller gives it up.
-            drop(unsafe { Arc::from_raw(manager.cast_const().cast::<Manager>()) });
-        }
+        // SAFETY: the header's conventions.
+        drop(unsafe { DevregVarManager::take(manager) });
         Ok(())
     });
 }
@@ -52,7 +48,8 @@ pub unsafe extern "C" fn Om2VarManager_Destroy(manager: *mut DevregVarManager) {
 ///
 /// One thread allocates a variable while others that want it wait; if it fails, the next tries. Takes no lock
 /// if the variable exists.
-/// Fails with `DEVREG_CONFLICT` if the variable has another size, with `DEVREG_DEADLOCK`, or as the allocator.
+/// Fails with `DEVREG_CONFLICT` if the variable has another size or was allocated with a memory type, with
+/// `DEVREG_DEADLOCK`, or with the allocator's error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_GetOrCreateVarAddr(
     manager: *const DevregVarManager,
@@ -66,15 +63,16 @@ pub unsafe extern "C" fn Om2VarManager_GetOrCreateVarAddr(
     guard_hot(|| unsafe {
         let addr = output(addr, "addr", null_mut())?;
         let (manager, key) = (required(manager, "manager")?, bytes(key, key_size, "key")?);
-        *addr = pointer(manager.get_or_create(key, device_id, size, None)?);
+        *addr = pointer(manager.table.get_or_create(&manager.allocator, key, device_id, size, None)?);
         Ok(())
     })
 }
 
 /// As `Om2VarManager_GetOrCreateVarAddr`, but a new variable comes from the allocator's `allocate_typed`, which
-/// gets `memory_type`. One that exists keeps the type that it has.
+/// gets `memory_type`. It takes the manager's lock for a moment.
 ///
-/// Also fails with `DEVREG_INVALID_ARGUMENT` if the allocator has no such function.
+/// Fails with `DEVREG_CONFLICT` if the variable was allocated with another type or with none, and with
+/// `DEVREG_INVALID_ARGUMENT` if the allocator has no `allocate_typed`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_GetOrCreateTypedVarAddr(
     manager: *const DevregVarManager,
@@ -89,17 +87,22 @@ pub unsafe extern "C" fn Om2VarManager_GetOrCreateTypedVarAddr(
     guard_hot(|| unsafe {
         let addr = output(addr, "addr", null_mut())?;
         let (manager, key) = (required(manager, "manager")?, bytes(key, key_size, "key")?);
-        *addr = pointer(manager.get_or_create(key, device_id, size, Some(memory_type))?);
+        *addr = pointer(manager.table.get_or_create(
+            &manager.allocator,
+            key,
+            device_id,
+            size,
+            Some(memory_type),
+        )?);
         Ok(())
     })
 }
 
 /// As `Om2VarManager_GetOrCreateVarAddr`, but succeeds only once the variable's contents are there.
 ///
-/// One thread runs `load` while others wait, also if the variable was allocated or adopted earlier. If it
-/// fails, the memory stays and the next caller tries. A variable that is released is loaded anew.
-/// Takes no lock if the variable is loaded.
-/// Also fails with `DEVREG_CALLBACK_FAILED`, or `DEVREG_NOT_FOUND` if it was released during the call.
+/// One thread runs `load` while others wait, also if the variable was adopted or allocated earlier, with any
+/// memory type. If `load` fails, the memory stays and the next caller tries. A variable that is released is
+/// loaded anew. Takes no lock if the variable is loaded. Also fails with `DEVREG_CALLBACK_FAILED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_GetOrLoadVarAddr(
     manager: *const DevregVarManager,
@@ -118,7 +121,7 @@ pub unsafe extern "C" fn Om2VarManager_GetOrLoadVarAddr(
         let load = load.ok_or_else(|| null("load"))?;
         let load =
             |address| Error::check_callback("the load function", load(context, pointer(address), size));
-        *addr = pointer(manager.get_or_load(key, device_id, size, load)?);
+        *addr = pointer(manager.table.get_or_load(&manager.allocator, key, device_id, size, load)?);
         Ok(())
     })
 }
@@ -135,7 +138,8 @@ pub unsafe extern "C" fn Om2VarManager_TryGetVarAddr(
     // SAFETY: the header's conventions.
     answer(false, || unsafe {
         let addr = output(addr, "addr", null_mut())?;
-        *addr = pointer(required(manager, "manager")?.address_of(bytes(key, key_size, "key")?, device_id));
+        *addr =
+            pointer(required(manager, "manager")?.table.address_of(bytes(key, key_size, "key")?, device_id));
         Ok(!addr.is_null())
     })
 }
@@ -150,7 +154,7 @@ pub unsafe extern "C" fn Om2VarManager_IsVarLoaded(
 ) -> bool {
     // SAFETY: the header's conventions.
     answer(false, || unsafe {
-        Ok(required(manager, "manager")?.is_loaded(bytes(key, key_size, "key")?, device_id))
+        Ok(required(manager, "manager")?.table.is_loaded(bytes(key, key_size, "key")?, device_id))
     })
 }
 
@@ -169,7 +173,7 @@ pub unsafe extern "C" fn Om2VarManager_AdoptVar(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
-        required(manager, "manager")?.adopt(
+        required(manager, "manager")?.table.adopt(
             bytes(key, key_size, "key")?,
             device_id,
             addr.expose_provenance(),
@@ -178,9 +182,10 @@ pub unsafe extern "C" fn Om2VarManager_AdoptVar(
     })
 }
 
-/// Removes one variable and frees its memory, or has that done when a running load returns.
+/// Removes one variable and frees its memory. It first waits for a running load of that variable.
 ///
-/// Fails with `DEVREG_NOT_FOUND`, or as the allocator, in which case the variable is gone all the same.
+/// Fails with `DEVREG_NOT_FOUND`, or with `DEVREG_DEADLOCK` if that load cannot end before this call does, and
+/// then keeps the variable. If the allocator fails, its error is returned and the variable is gone all the same.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_ReleaseVar(
     manager: *const DevregVarManager,
@@ -189,19 +194,22 @@ pub unsafe extern "C" fn Om2VarManager_ReleaseVar(
     device_id: u32,
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
-    guard(|| unsafe { required(manager, "manager")?.release(bytes(key, key_size, "key")?, device_id) })
+    guard(|| unsafe {
+        let manager = required(manager, "manager")?;
+        manager.table.release(&manager.allocator, bytes(key, key_size, "key")?, device_id)
+    })
 }
 
-/// Releases every variable. The manager can be used again.
+/// Releases every variable, as `Om2VarManager_ReleaseVar` does. The manager can be used again.
 ///
-/// A free that fails is logged and does not stop the others; the first such failure is returned.
+/// A release that fails is logged and does not stop the others; the first such failure is returned.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_Finalize(manager: *const DevregVarManager) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe { required(manager, "manager") }?.finalize(Disposal::Free))
 }
 
-/// Forgets every variable without freeing it, for use after the device's runtime has shut down.
+/// As `Om2VarManager_Finalize`, but frees nothing. It is for use after the device's runtime has shut down.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_Abandon(manager: *const DevregVarManager) -> DevregStatus {
     // SAFETY: the header's conventions.
@@ -231,7 +239,7 @@ pub unsafe extern "C" fn Om2VarManager_List(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
-        let variables = required(manager, "manager")?.variables()?;
+        let variables = required(manager, "manager")?.table.variables()?;
         let entries = variables.iter().map(|(key, variable)| DevregVarEntry {
             key: key.as_ptr().cast(),
             key_size: key.len(),
@@ -254,6 +262,8 @@ pub unsafe extern "C" fn Om2VarManager_GetStats(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe {
-        write_struct(stats, "stats", || Ok(required(manager, "manager")?.ledger.usage(device_id).into()))
+        write_struct(stats, "stats", || {
+            Ok(required(manager, "manager")?.table.ledger.usage(device_id)?.into())
+        })
     })
 }

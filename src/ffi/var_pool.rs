@@ -2,11 +2,12 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use super::allocator::DevregAllocator;
 use super::arguments::{null, output, pointer};
 use super::guard::{guard, guard_hot};
-use super::handle::{Boxed, Counted, Opaque, optional, required};
+use super::handle::{Boxed, Opaque, optional, required};
 use super::status::DevregStatus;
 use super::var::DevregVarManager;
 use crate::error::{Error, Result};
@@ -16,8 +17,8 @@ use crate::registry::var::{Allocator, Disposal};
 
 /// Gives a handle to the session's manager, from the process's one pool. Destroy it afterwards.
 ///
-/// A new session uses `allocator`. Null accepts whichever the session has, and means host memory for a new
-/// one. Fails with `DEVREG_CONFLICT` if the session has another allocator.
+/// The handle allocates and frees through `allocator`. Null means the allocator that the session was started
+/// with, or host memory for a new session. Fails with `DEVREG_CONFLICT` if the session's allocator has another name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManagerPool_GetManager(
     session_id: u64,
@@ -38,19 +39,37 @@ pub unsafe extern "C" fn Om2VarManagerPool_GetManager(
 /// Fails as `Om2VarManager_Finalize`.
 #[unsafe(no_mangle)]
 pub extern "C" fn Om2VarManagerPool_RemoveManager(session_id: u64) -> DevregStatus {
-    guard(|| pool::remove(session_id))
+    guard(|| pool::remove(session_id, None))
+}
+
+/// `Om2VarManagerPool_RemoveManager` for a library that shares sessions with others. If the session's allocator
+/// has the name of `allocator`, its memory is freed through `allocator`, and so by this library's own code.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManagerPool_RemoveManagerWith(
+    session_id: u64,
+    allocator: *const DevregAllocator,
+) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| pool::remove(session_id, Some(unsafe { required(allocator, "allocator") }?)))
 }
 
 /// Removes every session, leased or not. The pool can be used again. Fails as `Om2VarManager_Finalize`.
 #[unsafe(no_mangle)]
 pub extern "C" fn Om2VarManagerPool_Destroy() -> DevregStatus {
-    guard(|| pool::remove_all(Disposal::Free))
+    guard(|| pool::remove_all(None, Disposal::Free))
+}
+
+/// `Om2VarManagerPool_Destroy`, with `allocator` as in `Om2VarManagerPool_RemoveManagerWith`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManagerPool_DestroyWith(allocator: *const DevregAllocator) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| pool::remove_all(Some(unsafe { required(allocator, "allocator") }?), Disposal::Free))
 }
 
 /// As `Om2VarManagerPool_Destroy`, but with `Om2VarManager_Abandon`, so that nothing is freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn Om2VarManagerPool_Abandon() -> DevregStatus {
-    guard(|| pool::remove_all(Disposal::Abandon))
+    guard(|| pool::remove_all(None, Disposal::Abandon))
 }
 
 /// One model's claim on a session. The session and its variables stay until the last claim ends.
@@ -127,7 +146,7 @@ impl DevregWrapperType {
     /// # Safety
     /// The functions keep this type's contract until `allocator` is destroyed.
     #[cold]
-    unsafe fn add_to(&self, session_id: u64, allocator: &Allocator) -> Result<()> {
+    unsafe fn add_to(&self, session_id: u64, allocator: &Arc<Allocator>) -> Result<()> {
         let _uncancellable = Uncancellable::begin();
         let create = self.create.ok_or_else(|| null("wrapper_type->create"))?;
         let destroy = self.destroy.ok_or_else(|| null("wrapper_type->destroy"))?;

@@ -8,8 +8,9 @@ use once_cell::sync::OnceCell;
 use super::loaded::{Loaded, is_image_fault};
 use super::shared_image::SharedImage;
 use super::symbols::Symbols;
+use crate::cuda::Driver;
 use crate::error::{Result, error};
-use crate::sync::{KeyLock, Published, Work};
+use crate::sync::{KeyLock, Published};
 
 type FaultHook = Arc<dyn Fn() + Send + Sync>;
 
@@ -99,7 +100,10 @@ impl Cubin {
 
     fn load_once(&self) -> Result<()> {
         if self.loaded().is_none() {
-            let _loading = self.loading.lock(Work::Restartable)?;
+            // Opening the driver takes the dynamic loader's lock. A thread that holds that lock, to run a
+            // plugin's constructor, may be waiting for `loading`, so the driver is opened first. Without a driver
+            // there is nothing to guard: the load only says what is wrong.
+            let _loading = Driver::get().is_ok().then(|| self.loading.lock()).transpose()?;
             if self.loaded().is_none() {
                 let loaded = Loaded::load(&self.image, &self.symbols.clone().unwrap_or_default())?;
                 self.loaded.get_or_init(|| Arc::new(loaded));
@@ -117,6 +121,6 @@ impl Cubin {
 
 impl Published for Arc<Cubin> {
     fn words(&self) -> [usize; 2] {
-        [self.address, 0]
+        [self.address, self.image().len()]
     }
 }

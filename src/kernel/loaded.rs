@@ -14,7 +14,7 @@ use crate::cuda::{Device, Driver, IMAGE_FAULTS, Launch, Library};
 use crate::error::{Error, Kind, Quoted, Result, ensure, error};
 use crate::image::Image;
 use crate::os::process::Uncancellable;
-use crate::sync::{Key, OnceMap, Published, Work};
+use crate::sync::{Key, OnceMap, Published};
 
 /// Whether a load failed because of the image, and not because of the machine's state.
 pub fn is_image_fault(error: &Error) -> bool {
@@ -106,7 +106,7 @@ impl Loaded {
             None => Kernel::find(&self.program, name),
         };
         let kernels = self.kernels_by_name.get_or_init(Box::default);
-        kernels.get_or_create(Key::exact(0, name.to_bytes()), Work::Restartable, find)
+        kernels.get_or_create(Key::exact(0, name.to_bytes()), find)
     }
 
     /// The address and size of the current context's copy of a global.

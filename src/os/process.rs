@@ -1,13 +1,27 @@
 //! What a guest in someone else's process has to know about it: forks and thread cancellation.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
-static FORKS: AtomicUsize = AtomicUsize::new(0);
+static FORKS: AtomicU32 = AtomicU32::new(0);
 
-/// Identifies this process among its forked relatives. Cheaper than `getpid`, which is a system call.
+/// Runs when the library is loaded. There is no `prepare` handler, so devreg never makes a fork wait.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static COUNT_FORKS: extern "C" fn() = {
+    extern "C" fn in_child() {
+        FORKS.fetch_add(1, Ordering::Relaxed);
+    }
+    extern "C" fn register() {
+        // SAFETY: the library is never unloaded. This fails only if the process is already out of memory.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+    register
+};
+
+/// Tells this process from the parents that it was forked from. Cheaper than `getpid`, which is a system call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Process(usize);
+pub struct Process(u32);
 
 impl Process {
     #[inline]
@@ -15,15 +29,16 @@ impl Process {
         Self(FORKS.load(Ordering::Relaxed))
     }
 
-    /// For a child, before it runs anything else.
-    pub fn note_fork() {
-        FORKS.fetch_add(1, Ordering::Relaxed);
+    /// How many forks lie between the process that loaded the library and this one.
+    #[inline]
+    pub fn generation(self) -> u32 {
+        self.0
     }
 
     /// False in a child that was forked after `self` was taken.
     #[inline]
     pub fn is_current(self) -> bool {
-        self.0 == FORKS.load(Ordering::Relaxed)
+        self == Self::current()
     }
 }
 

@@ -22,8 +22,8 @@ impl Buckets {
         heads.try_reserve_exact(count)?;
         heads.resize_with(count, AtomicUsize::default);
         let grown = Self { heads, link: previous.map_or(Link::Even, |previous| previous.link.other()) };
-        // A reader from two generations ago follows these links. If it sees a new one, it also sees that its
-        // generation has been replaced.
+        // A slow reader from two generations ago may still follow the links that are rewritten here. The fence
+        // makes sure that if it sees a new link, it also sees that its generation has been replaced.
         fence(Release);
         for record in previous.into_iter().flat_map(Self::records) {
             record.link(grown.link).store(0, Relaxed);
@@ -63,7 +63,7 @@ impl Buckets {
     }
 }
 
-/// For the holder of the writers' lock, on the newest generation.
+/// Only the holder of the writers' lock calls these, and only on the newest generation.
 impl Buckets {
     fn records(&self) -> impl Iterator<Item = Record<'_>> {
         let chain = |hash| std::iter::successors(self.first(hash), |&record| self.after(record));
@@ -84,7 +84,8 @@ impl Buckets {
     /// # Safety
     /// The record outlives these buckets and all that are grown from them.
     pub unsafe fn push(&self, hash: usize, record: Record<'_>, set_key: impl FnOnce()) {
-        // First, since a reader that still has the record's address goes on from it once it has a key.
+        // Set the link before the key. A slow reader may still be at this record, and follows the link as soon
+        // as the record has a key again.
         record.link(self.link).store(self.head(hash).load(Relaxed), Release);
         set_key();
         self.head(hash).store(record.address(), Release);

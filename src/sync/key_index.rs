@@ -1,8 +1,9 @@
 //! Finds the record of a key without a lock, and recycles the records of keys that have gone.
 //!
-//! A hash leads to a chain of records. A record leaves its chain before it is freed, so a reader that meets a
-//! free or rewritten one starts again and does not meet it twice.
+//! A hash leads to a chain of records. A reader that meets a free or rewritten record starts again. It cannot
+//! meet that record twice, because a record leaves its chain before it is freed.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -13,14 +14,14 @@ use super::record::{self, Phase, Record, Version};
 use super::word_table::rare;
 use crate::error::{Result, ensure};
 
-/// So that fifteen records in sixteen are the first of their chain. A bucket is one word.
+/// With this many, fifteen records in sixteen are the first of their chain. A bucket takes only one word.
 const BUCKETS_PER_RECORD: usize = 8;
 
 /// A value as lock-free readers see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Found {
     pub words: [usize; 2],
-    /// Whether the value's owner has marked it.
+    /// Whether the value's owner has marked it as loaded.
     pub ready: bool,
 }
 
@@ -52,15 +53,15 @@ pub struct KeyIndex<S> {
     writers: Mutex<Storage<S>>,
 }
 
-struct Storage<S> {
+pub struct Storage<S> {
     /// A reader may still be in an old one, so all are kept. The old ones together are smaller than the newest.
     generations: Vec<Arc<Buckets>>,
     records_in_use: usize,
     /// The memory of every record, in use or not.
     records: Vec<Vec<AtomicUsize>>,
-    /// For each size class, the address of a free record, which leads to the others; or 0.
+    /// For each size class, the address of the first free record, or 0. Each free record points to the next.
     free_lists: Vec<usize>,
-    state: S,
+    pub state: S,
 }
 
 impl<S> KeyIndex<S> {
@@ -130,15 +131,20 @@ impl<S> KeyIndex<S> {
         self.search_chain(hash, |record, version| record.hash() == hash && is_wanted(record, version))
     }
 
-    /// The record with these very bytes. Takes no lock.
+    /// The record with exactly these bytes. Takes no lock.
     #[inline(always)]
     pub fn find(&self, scope: u32, key: &[u8]) -> Option<Seen<'_>> {
         let (words, shape) = (KeyWords::new(key), record::shape(key.len(), scope));
         self.search_chain(words.hash(shape, &self.seeds), |record, _| record.has_key(scope, &words))
     }
 
-    pub fn lock(&self) -> IndexWriter<'_, S> {
-        IndexWriter { index: self, storage: self.writers.lock() }
+    pub fn lock(&self) -> Result<IndexWriter<'_, S>> {
+        Ok(IndexWriter { index: self, storage: self.writers.lock()? })
+    }
+
+    /// Holds writers off.
+    pub fn read(&self) -> Result<impl Deref<Target = Storage<S>>> {
+        self.writers.read()
     }
 }
 

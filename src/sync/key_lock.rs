@@ -1,30 +1,19 @@
-//! A lock on one key, which may be held while host code runs: a wait that could never end is an error.
+//! A lock on one key, which may be held while host code runs. A wait that could never end is an error.
 
 use super::monitor::{Monitor, Thread};
 use crate::error::Result;
 
-/// What a lock is held for. That decides what a child does if it is forked meanwhile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
-    /// The child is refused the lock: the callback may have left the host's own locks held.
-    HostCallback,
-    /// The child takes the lock over and starts again. The work must leave a valid state at every step.
-    Restartable,
-}
-
+/// Guards the thread that holds the key, if any.
 #[derive(Default)]
-pub struct KeyLock(Monitor<Option<(Thread, Work)>>);
+pub struct KeyLock(Monitor<Option<Thread>>);
 
 impl KeyLock {
-    pub fn lock(&self, work: Work) -> Result<KeyLockGuard<'_>> {
-        let mut holder = self.0.lock();
-        while let Some((thread, its_work)) = *holder {
-            if its_work == Work::Restartable && thread.was_lost_in_fork() {
-                break;
-            }
-            holder = holder.wait_for(thread)?;
+    pub fn lock(&self) -> Result<KeyLockGuard<'_>> {
+        let mut holder = self.0.lock()?;
+        while let Some(thread) = *holder {
+            holder = holder.wait_for(thread, 0)?;
         }
-        *holder = Some((Thread::current(), work));
+        *holder = Some(Thread::current());
         Ok(KeyLockGuard(self))
     }
 }
@@ -34,8 +23,9 @@ pub struct KeyLockGuard<'a>(&'a KeyLock);
 
 impl Drop for KeyLockGuard<'_> {
     fn drop(&mut self) {
-        let mut holder = self.0.0.lock();
-        *holder = None;
-        holder.wake();
+        if let Ok(mut holder) = self.0.0.lock() {
+            *holder = None;
+            holder.wake(0);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A key of any length as whole words, which can be hashed and compared with atomics that hold another.
+//! A key of any length as whole words, so that it can be hashed, and compared with a key stored in atomics.
 //!
 //! A caller has often just written its key. A load that spans two of those stores waits for both, which
 //! doubles the time of a lookup. `memcmp` and the usual hashers load 16 bytes or more; this loads 8.
@@ -49,8 +49,10 @@ impl<'a> KeyWords<'a> {
         self.leading.iter().map(words)
     }
 
-    /// Whoever does not know `seeds` cannot choose keys that collide. `shape` tells apart keys whose words
-    /// are equal. The blocks go to two lanes in turn, so that their multiplications overlap.
+    /// Nobody can choose colliding keys without knowing `seeds`. `shape` separates keys that have equal words
+    /// but another length or scope.
+    ///
+    /// The blocks go to two lanes in turn, so that their multiplications overlap.
     #[inline(always)]
     pub fn hash(&self, shape: usize, seeds: &[usize; 3]) -> usize {
         let [salt, lanes @ ..] = *seeds;

@@ -2,34 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Mutex;
+use super::mutex::Mutex;
 
-pub struct LiveSet<T: ?Sized>(Mutex<Members<T>>);
-
-struct Members<T: ?Sized> {
-    next_id: u64,
-    by_id: BTreeMap<u64, Arc<T>>,
+pub struct LiveSet<T: ?Sized> {
+    next_id: AtomicU64,
+    by_id: Mutex<BTreeMap<u64, Arc<T>>>,
 }
 
 impl<T: ?Sized> LiveSet<T> {
     #[allow(clippy::new_without_default)] // only a static can have members
     pub const fn new() -> Self {
-        Self(Mutex::new(Members { next_id: 0, by_id: BTreeMap::new() }))
+        Self { next_id: AtomicU64::new(0), by_id: Mutex::new(BTreeMap::new()) }
     }
 
     pub fn add(&'static self, member: Arc<T>) -> Membership<T> {
-        let mut members = self.0.lock();
-        let id = members.next_id;
-        members.next_id += 1;
-        members.by_id.insert(id, member);
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        self.by_id.lock_or_reset(BTreeMap::new).insert(id, member);
         Membership { set: self, id }
     }
 
-    /// The members, oldest first. This can keep one for a moment after its owner has let go, so an owner
-    /// that must free things on its own thread empties the member itself.
+    /// The members, oldest first. The snapshot may outlive a member's owner, so an owner whose resources must
+    /// be freed on its own thread frees them itself, and does not leave that to the member's destructor.
     pub fn snapshot(&self) -> Vec<Arc<T>> {
-        self.0.lock().by_id.values().cloned().collect()
+        self.by_id.read_or_reset(BTreeMap::new).values().cloned().collect()
     }
 }
 
@@ -41,7 +38,7 @@ pub struct Membership<T: ?Sized + 'static> {
 
 impl<T: ?Sized> Drop for Membership<T> {
     fn drop(&mut self) {
-        let member = self.set.0.lock().by_id.remove(&self.id);
-        drop(member); // after the lock
+        let member = self.set.by_id.lock_or_reset(BTreeMap::new).remove(&self.id);
+        drop(member); // after the lock is released
     }
 }

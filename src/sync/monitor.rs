@@ -5,8 +5,10 @@
 
 use std::num::NonZeroUsize;
 use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, PoisonError};
 
-use super::primitives::{self, Condvar, Mutex, MutexGuard, constant};
+use super::per_process::PerProcess;
+use super::primitives::{self, Condvar, CondvarMutex, Mutex, MutexGuard, constant};
 use crate::error::{Result, ensure, error};
 use crate::os::process::Process;
 
@@ -22,26 +24,34 @@ impl Thread {
         Self { id: NonZeroUsize::MIN | primitives::thread_id(), process: Process::current() }
     }
 
-    /// A forked child inherits what its parent's threads hold, but not the threads.
+    /// True in a forked child for a thread of its parent, which the child does not have.
     pub fn was_lost_in_fork(self) -> bool {
         !self.process.is_current()
     }
 }
 
-/// An edge of the graph. Its waiter sleeps until someone else removes it.
+/// A monitor's address, and one of the keys that it guards.
+type Topic = (usize, usize);
+
+/// An edge of the graph. Its waiter sleeps until another thread removes it.
 struct Wait {
     waiter: Thread,
     awaited: Thread,
-    monitor: usize,
+    topic: Topic,
     insistent: bool,
+    removed: Arc<Condvar>,
 }
 
-constant! { static WAITS: Mutex<Vec<Wait>, true> = Mutex::new(Vec::new()); }
-constant! { static WAIT_REMOVED: Condvar = Condvar::new(); }
+impl Drop for Wait {
+    fn drop(&mut self) {
+        self.removed.notify_one();
+    }
+}
+
+constant! { static WAITS: PerProcess<CondvarMutex<Vec<Wait>>> = PerProcess::new(); }
 
 /// Adds the edge unless the graph would have a cycle.
 fn add_wait(waits: &mut Vec<Wait>, new: Wait) -> Result<()> {
-    waits.retain(|wait| !wait.waiter.was_lost_in_fork());
     let wait_of = |thread: Thread| waits.iter().position(|wait| wait.waiter == thread);
     // The graph has no cycle, so this walk ends.
     let path = || std::iter::successors(wait_of(new.awaited), |&index| wait_of(waits[index].awaited));
@@ -49,9 +59,8 @@ fn add_wait(waits: &mut Vec<Wait>, new: Wait) -> Result<()> {
         let yielding = path().find(|&index| new.insistent && !waits[index].insistent).ok_or_else(|| {
             error!(Deadlock, "this call would wait for a callback that cannot return before it does")
         })?;
-        // Its waiter wakes, tries again, and is refused in our place.
+        // Break the cycle: wake that thread, so that its retry gets `DEVREG_DEADLOCK`.
         waits.swap_remove(yielding);
-        WAIT_REMOVED.notify_all();
     }
     waits.push(new);
     Ok(())
@@ -63,17 +72,22 @@ pub struct Monitor<T>(Mutex<Guarded<T>>);
 #[derive(Default)]
 struct Guarded<T> {
     value: T,
-    has_waiters: bool,
+    /// While there are none, a wake-up need not lock the graph.
+    waiters: u32,
 }
 
 impl<T> Monitor<T> {
     #[inline]
-    pub fn lock(&self) -> MonitorGuard<'_, T> {
-        MonitorGuard { monitor: self, guarded: self.0.lock() }
+    pub fn lock(&self) -> Result<MonitorGuard<'_, T>> {
+        Ok(MonitorGuard { monitor: self, guarded: self.0.lock()? })
     }
 
-    fn id(&self) -> usize {
-        std::ptr::from_ref(self).addr()
+    pub fn read<R>(&self, view: impl FnOnce(&T) -> R) -> Result<R> {
+        Ok(view(&self.0.read()?.value))
+    }
+
+    fn topic(&self, key: usize) -> Topic {
+        (std::ptr::from_ref(self).addr(), key)
     }
 }
 
@@ -83,47 +97,49 @@ pub struct MonitorGuard<'a, T> {
 }
 
 impl<T> MonitorGuard<'_, T> {
-    /// Unlocks until the next [`Self::wake`], or fails if `awaited` cannot go on before this thread does.
-    /// It may return early, so the caller checks its condition again.
-    pub fn wait_for(self, awaited: Thread) -> Result<Self> {
-        self.wait(awaited, false)
+    /// Unlocks until the next [`Self::wake`] for `key`, or fails if `awaited` cannot go on before this thread
+    /// does. It may return early, so the caller checks its condition again.
+    pub fn wait_for(self, awaited: Thread, key: usize) -> Result<Self> {
+        self.wait(awaited, key, false)
     }
 
-    /// [`Self::wait_for`] for a caller that cannot do without. In a cycle, it is another thread's wait that
-    /// fails, unless all of them insist.
-    pub fn insist_on_waiting_for(self, awaited: Thread) -> Result<Self> {
-        self.wait(awaited, true)
+    /// [`Self::wait_for`] for a caller that cannot back out. If the wait would close a cycle, another thread
+    /// in that cycle gets the error, unless all of them insist too.
+    pub fn insist_on_waiting_for(self, awaited: Thread, key: usize) -> Result<Self> {
+        self.wait(awaited, key, true)
     }
 
     #[cold]
-    fn wait(mut self, awaited: Thread, insistent: bool) -> Result<Self> {
+    fn wait(mut self, awaited: Thread, key: usize, insistent: bool) -> Result<Self> {
         ensure!(
             !awaited.was_lost_in_fork(),
             Unavailable,
-            "this call would wait for a callback that was running when the process was forked"
+            "this call would wait for work that another thread was doing when the process was forked"
         );
-        let (monitor, waiter) = (self.monitor, Thread::current());
-        let mut waits = WAITS.lock();
-        add_wait(&mut waits, Wait { waiter, awaited, monitor: monitor.id(), insistent })?;
-        self.guarded.has_waiters = true;
+        let (monitor, waiter, removed) = (self.monitor, Thread::current(), Arc::new(Condvar::new()));
+        let mut waits = WAITS.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let topic = monitor.topic(key);
+        add_wait(&mut waits, Wait { waiter, awaited, topic, insistent, removed: removed.clone() })?;
+        self.guarded.waiters += 1;
         drop(self);
         while waits.iter().any(|wait| wait.waiter == waiter) {
-            waits = WAIT_REMOVED.wait(waits);
+            waits = removed.wait(waits).unwrap_or_else(PoisonError::into_inner);
         }
         drop(waits);
-        Ok(monitor.lock())
+        let mut relocked = monitor.lock()?;
+        relocked.guarded.waiters -= 1;
+        Ok(relocked)
     }
 
-    /// Lets every waiter look again.
+    /// Wakes the threads that wait for `key`, and no others.
     #[inline]
-    pub fn wake(&mut self) {
+    pub fn wake(&mut self, key: usize) {
         #[cold]
-        fn remove_waits_on(monitor: usize) {
-            WAITS.lock().retain(|wait| wait.monitor != monitor);
-            WAIT_REMOVED.notify_all();
+        fn remove_waits(topic: Topic) {
+            WAITS.get().lock().unwrap_or_else(PoisonError::into_inner).retain(|wait| wait.topic != topic);
         }
-        if std::mem::take(&mut self.guarded.has_waiters) {
-            remove_waits_on(self.monitor.id());
+        if self.guarded.waiters != 0 {
+            remove_waits(self.monitor.topic(key));
         }
     }
 }

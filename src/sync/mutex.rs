@@ -1,134 +1,209 @@
-//! A mutex that a forked child never finds locked.
+//! A mutex that a forked child never waits for in vain.
 //!
-//! A `Mutex` has no lock of its own. Its address picks one from a fixed set, and a fork takes the whole set
-//! first, as `malloc` does with its arenas. Two mutexes can share a lock, so a thread holds only one at a
-//! time, and never runs host code or waits under it. Debug builds check the first rule.
+//! A child inherits the locks that its parent's threads held, but not the threads. So the lock word records
+//! which process took the lock, and whether it did so to change the value. A child takes over an inherited lock
+//! if the value was only being read. A value that was being changed may be broken, and is never touched again.
+//!
+//! Hold a mutex only briefly, and never while host code or the dynamic loader runs.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
-use std::sync::PoisonError;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// The standard library's is one futex word. parking_lot's queue is shared by the whole process, and a
-/// child would inherit the entries of threads that it does not have.
-#[allow(clippy::disallowed_types)]
-type RawMutex = std::sync::Mutex<()>;
-type RawGuard = std::sync::MutexGuard<'static, ()>;
+use rustix::thread::futex;
 
-/// So many that threads at work on different objects seldom meet.
-const SHARED_LOCKS: usize = 512;
+use crate::error::{Error, Result, error};
+use crate::os::process::Process;
 
-/// The last one is for the innermost mutex.
-static LOCKS: [Lock; SHARED_LOCKS + 1] =
-    [const { Lock { raw: RawMutex::new(()), held_for_fork: UnsafeCell::new(None) } }; SHARED_LOCKS + 1];
+// The lock word is 0 when unlocked. Otherwise it has these flags, below the holder's `Process`.
+const READING: u32 = 1;
+const CHANGING: u32 = 2;
+const HAS_SLEEPERS: u32 = 4;
+const FLAG_BITS: u32 = 3;
 
-#[repr(align(64))]
-struct Lock {
-    raw: RawMutex,
-    held_for_fork: UnsafeCell<Option<RawGuard>>,
-}
+/// How often a thread looks at a held lock before it goes to sleep.
+const SPINS: u32 = 100;
 
-// SAFETY: only the holder of `raw` touches `held_for_fork`, and it takes the guard out again itself.
-unsafe impl Sync for Lock {}
-
-impl Lock {
-    #[inline]
-    fn lock(&'static self) -> RawGuard {
-        self.raw.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Waits until no thread holds a mutex, and keeps it so until [`unlock_all`].
-pub fn lock_all() {
-    for lock in &LOCKS {
-        let guard = lock.lock();
-        // SAFETY: this thread holds the lock.
-        unsafe { *lock.held_for_fork.get() = Some(guard) };
-    }
-}
-
-/// # Safety
-/// This thread called [`lock_all`], or is the child's copy of the thread that did.
-pub unsafe fn unlock_all() {
-    for lock in LOCKS.iter().rev() {
-        // SAFETY: this thread holds the lock until the guard is dropped.
-        let guard = unsafe { (*lock.held_for_fork.get()).take() };
-        drop(guard);
-    }
-}
-
-thread_local!(static HOLDS_A_SHARED_LOCK: Cell<bool> = const { Cell::new(false) });
-
-/// With `INNERMOST`, it may be locked while another mutex is held, and no other while it is.
 #[derive(Default)]
-pub struct Mutex<T, const INNERMOST: bool = false>(UnsafeCell<T>);
+pub struct Mutex<T> {
+    word: AtomicU32,
+    value: UnsafeCell<ManuallyDrop<T>>,
+}
 
-// SAFETY: a shared mutex cannot move, so all its users take the same lock before they reach the value.
-unsafe impl<T: Send, const INNERMOST: bool> Sync for Mutex<T, INNERMOST> {}
+// SAFETY: only the holder of the lock reaches the value.
+unsafe impl<T: Send> Sync for Mutex<T> {}
 
-impl<T, const INNERMOST: bool> Mutex<T, INNERMOST> {
+#[cold]
+fn lost_in_fork() -> Error {
+    error!(Unavailable, "another thread was changing this object when the process was forked")
+}
+
+impl<T> Mutex<T> {
     pub const fn new(value: T) -> Self {
-        Self(UnsafeCell::new(value))
+        Self { word: AtomicU32::new(0), value: UnsafeCell::new(ManuallyDrop::new(value)) }
+    }
+
+    /// Fails only in a child that was forked while another thread was changing the value.
+    #[inline]
+    pub fn lock(&self) -> Result<MutexGuard<'_, T>> {
+        self.acquire(CHANGING, None::<fn() -> T>).ok_or_else(lost_in_fork)
+    }
+
+    /// Like [`Self::lock`], but a child that is forked meanwhile can still use the value.
+    #[inline]
+    pub fn read(&self) -> Result<impl Deref<Target = T>> {
+        self.acquire(READING, None::<fn() -> T>).ok_or_else(lost_in_fork)
+    }
+
+    /// For process-wide state, which a child cannot do without. Where [`Self::lock`] would fail, this leaks
+    /// the broken value and goes on with a `fresh` one.
+    #[inline]
+    pub fn lock_or_reset(&self, fresh: impl FnOnce() -> T) -> MutexGuard<'_, T> {
+        self.acquire(CHANGING, Some(fresh)).expect("a broken value is replaced")
     }
 
     #[inline]
-    pub fn lock(&self) -> MutexGuard<'_, T, INNERMOST> {
-        if cfg!(debug_assertions) && !INNERMOST {
-            assert!(!HOLDS_A_SHARED_LOCK.replace(true), "a thread may hold only one mutex");
+    pub fn read_or_reset(&self, fresh: impl FnOnce() -> T) -> impl Deref<Target = T> {
+        self.acquire(READING, Some(fresh)).expect("a broken value is replaced")
+    }
+
+    #[inline]
+    fn acquire(&self, purpose: u32, fresh: Option<impl FnOnce() -> T>) -> Option<MutexGuard<'_, T>> {
+        let held = Process::current().generation() << FLAG_BITS | purpose;
+        if self.word.compare_exchange(0, held, Acquire, Relaxed).is_ok() {
+            return Some(MutexGuard(self, PhantomData));
         }
-        let index = if INNERMOST { SHARED_LOCKS } else { self.0.get().addr() / 128 % SHARED_LOCKS };
-        MutexGuard { mutex: self, raw: LOCKS[index].lock(), _held: Held }
+        self.acquire_contended(held, fresh)
+    }
+
+    #[cold]
+    fn acquire_contended(
+        &self,
+        mut held: u32,
+        fresh: Option<impl FnOnce() -> T>,
+    ) -> Option<MutexGuard<'_, T>> {
+        let mut spins = 0..SPINS;
+        loop {
+            let word = self.word.load(Relaxed);
+            let swap = |new| self.word.compare_exchange(word, new, Acquire, Relaxed).is_ok();
+            if word != 0 && word >> FLAG_BITS == held >> FLAG_BITS {
+                if spins.next().is_some() {
+                    std::hint::spin_loop();
+                } else if swap(word | HAS_SLEEPERS) {
+                    // Whatever ends the wait, the loop looks at the word again.
+                    let _ = futex::wait(&self.word, futex::Flags::PRIVATE, word | HAS_SLEEPERS, None);
+                    held |= HAS_SLEEPERS; // others may still sleep
+                }
+            } else if word & CHANGING == 0 {
+                if swap(held) {
+                    return Some(MutexGuard(self, PhantomData));
+                }
+            } else if fresh.is_none() {
+                return None;
+            } else if swap(held | CHANGING) {
+                // SAFETY: this thread holds the lock. Writing does not look at the old value.
+                unsafe { self.value.get().write(ManuallyDrop::new(fresh?())) };
+                return Some(MutexGuard(self, PhantomData));
+            }
+        }
     }
 }
 
-pub struct MutexGuard<'a, T, const INNERMOST: bool = false> {
-    mutex: &'a Mutex<T, INNERMOST>,
-    raw: RawGuard,
-    _held: Held<INNERMOST>,
-}
-
-struct Held<const INNERMOST: bool>;
-
-impl<const INNERMOST: bool> Drop for Held<INNERMOST> {
-    #[inline]
+impl<T> Drop for Mutex<T> {
     fn drop(&mut self) {
-        if cfg!(debug_assertions) && !INNERMOST {
-            HOLDS_A_SHARED_LOCK.set(false);
+        if *self.word.get_mut() & CHANGING == 0 {
+            // SAFETY: the value is whole, and is not used again.
+            unsafe { ManuallyDrop::drop(self.value.get_mut()) }
         }
     }
 }
 
-impl<T, const INNERMOST: bool> Deref for MutexGuard<'_, T, INNERMOST> {
+/// The marker makes the guard `Sync` only if `T` is:
+///
+/// ```compile_fail
+/// fn share(_: impl Sync) {}
+/// share(devreg::sync::Mutex::new(std::cell::Cell::new(0)).lock().unwrap());
+/// ```
+pub struct MutexGuard<'a, T>(&'a Mutex<T>, PhantomData<&'a mut T>);
+
+impl<T> Deref for MutexGuard<'_, T> {
     type Target = T;
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: the guard holds the mutex's lock.
-        unsafe { &*self.mutex.0.get() }
+        // SAFETY: the guard holds the lock.
+        unsafe { &*self.0.value.get() }
     }
 }
 
-impl<T, const INNERMOST: bool> DerefMut for MutexGuard<'_, T, INNERMOST> {
+impl<T> DerefMut for MutexGuard<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: the guard holds the mutex's lock, and is borrowed exclusively.
-        unsafe { &mut *self.mutex.0.get() }
+        // SAFETY: the guard holds the lock, and is borrowed exclusively.
+        unsafe { &mut *self.0.value.get() }
     }
 }
 
-/// A counter that the kernel queues sleepers on, so a child inherits none. It may wake without cause.
-pub struct Condvar(std::sync::Condvar);
+impl<T> Drop for MutexGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0.word.swap(0, Release) & HAS_SLEEPERS != 0 {
+            // Waking fails only for a bad address.
+            let _ = futex::wake(&self.0.word, futex::Flags::PRIVATE, 1);
+        }
+    }
+}
 
-impl Condvar {
-    pub const fn new() -> Self {
-        Self(std::sync::Condvar::new())
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Kind;
+
+    /// A mutex as a child finds it, if one of its parent's threads held it for `purpose`.
+    fn inherited<T>(value: T, purpose: u32) -> Mutex<T> {
+        let mutex = Mutex::new(value);
+        let other_process = Process::current().generation() + 1;
+        mutex.word.store(other_process << FLAG_BITS | purpose | HAS_SLEEPERS, Relaxed);
+        mutex
     }
 
-    pub fn wait<'a, T>(&self, mut guard: MutexGuard<'a, T, true>) -> MutexGuard<'a, T, true> {
-        guard.raw = self.0.wait(guard.raw).unwrap_or_else(PoisonError::into_inner);
-        guard
+    #[test]
+    fn threads_take_turns() {
+        let count = Mutex::new(0);
+        let add = || {
+            for _ in 0..2000 {
+                let mut count = count.lock().unwrap();
+                let before = *count;
+                std::thread::yield_now();
+                *count = before + 1;
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(add))));
+        assert_eq!(*count.read().unwrap(), 8000);
     }
 
-    pub fn notify_all(&self) {
-        self.0.notify_all();
+    #[test]
+    fn a_child_keeps_a_value_that_was_only_being_read() {
+        assert_eq!(*inherited(7, READING).lock().unwrap(), 7);
+        assert_eq!(*inherited(7, READING).lock_or_reset(|| 0), 7);
+    }
+
+    #[test]
+    fn a_child_neither_uses_nor_drops_a_value_that_was_being_changed() {
+        struct Broken;
+        impl Drop for Broken {
+            fn drop(&mut self) {
+                panic!("it was dropped");
+            }
+        }
+        let mutex = inherited(Some(Broken), CHANGING);
+        assert_eq!(mutex.read().err().map(|error| error.kind()), Some(Kind::Unavailable));
+        drop(mutex);
+        let mutex = inherited(Some(Broken), CHANGING);
+        assert!(mutex.read_or_reset(|| None).is_none());
+        assert!(mutex.lock().unwrap().is_none());
     }
 }

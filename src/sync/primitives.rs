@@ -3,7 +3,10 @@
 use std::hash::{BuildHasher, RandomState};
 pub use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, fence};
 
-pub use super::mutex::{Condvar, Mutex, MutexGuard};
+#[allow(clippy::disallowed_types)] // it is used only inside a `PerProcess`
+pub use std::sync::{Condvar, Mutex as CondvarMutex};
+
+pub use super::mutex::{Mutex, MutexGuard};
 
 /// Unlike `std::thread::current`, this works in a thread's destructors and allocates nothing.
 #[inline]
@@ -18,7 +21,7 @@ pub fn random_words<const N: usize>() -> [usize; N] {
     std::array::from_fn(|index| state.hash_one(index) as usize)
 }
 
-/// Declares a function `const`, or a static, which loom's types allow only at run time.
+/// Declares a `const` function or a static. loom's version of this macro builds them at run time, as its types need.
 macro_rules! constant {
     ($(#[$meta:meta])* $vis:vis fn $($rest:tt)*) => { $(#[$meta])* $vis const fn $($rest)* };
     ($item:item) => { $item };

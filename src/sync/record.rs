@@ -13,7 +13,7 @@ use super::primitives::{AtomicUsize, fence};
 use crate::error::Result;
 
 // The fields, as indexes of words. Those that a hit reads are next to the key.
-/// For writers only: the entry's position, or the next record of a free list.
+/// For writers only: the item's position, or the next record of a free list.
 const OWNER_DATA: usize = 0;
 /// Two of them; see [`Record::link`].
 const LINKS: usize = 1;
@@ -47,7 +47,7 @@ pub enum Phase {
     /// The key is valid, and has no value.
     Empty,
     Filled,
-    /// Filled, and the value's owner has marked it.
+    /// Filled, and the value's owner has marked it as loaded.
     Ready,
 }
 
@@ -185,7 +185,7 @@ impl<'a> Record<'a> {
     }
 }
 
-/// For the holder of the writers' lock.
+/// Only the holder of the writers' lock calls these.
 impl Record<'_> {
     pub fn size_class(self) -> usize {
         size_class(self.field(SHAPE).load(Relaxed) >> 32)
@@ -204,7 +204,7 @@ impl Record<'_> {
         self.field(VERSION).store(version.0, Release);
     }
 
-    /// Whoever sees one of the stores that follow also sees that the version has changed.
+    /// A reader that sees any store after this fence also sees that the version has changed.
     fn begin_rewrite() {
         fence(Release);
     }

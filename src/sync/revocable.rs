@@ -1,68 +1,75 @@
 //! Host callbacks that can be taken back, so that the code behind them can be unloaded.
 
+use std::ops::Deref;
+
+use smallvec::SmallVec;
+
 use super::monitor::{Monitor, Thread};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 
 pub struct Revocable<T> {
     callbacks: T,
-    usage: Monitor<Usage>,
+    callers: Monitor<Callers>,
 }
 
 #[derive(Default)]
-struct Usage {
+struct Callers {
     revoked: bool,
-    callers: Vec<Thread>,
+    /// Inline, so that freeing memory needs none.
+    threads: SmallVec<[Thread; 4]>,
 }
 
 impl<T> Revocable<T> {
     pub fn new(callbacks: T) -> Self {
-        Self { callbacks, usage: Monitor::default() }
+        Self { callbacks, callers: Monitor::default() }
     }
 
-    /// Runs `call` with no lock held, unless the callbacks have been revoked.
-    pub fn call<R>(&self, call: impl FnOnce(&T) -> R) -> Option<R> {
-        let caller = Thread::current();
-        let mut usage = self.usage.lock();
-        if usage.revoked {
-            return None;
-        }
-        usage.callers.push(caller);
-        drop(usage);
-        let _running = RunningCall { usage: &self.usage, caller };
-        Some(call(&self.callbacks))
+    /// Lends the callbacks to this thread, unless they have been revoked. The loan holds no lock.
+    pub fn borrow(&self) -> Result<Loan<'_, T>> {
+        let (mut callers, thread) = (self.callers.lock()?, Thread::current());
+        ensure!(!callers.revoked, Unavailable, "it has been destroyed");
+        callers.threads.push(thread);
+        Ok(Loan { lender: self, thread })
     }
 
-    /// Refuses new calls, and waits for those on other threads. If one of them is waiting for this thread,
-    /// that wait fails. Only a call that is itself in `revoke` cannot be made to end, and gives an error.
+    /// Refuses new loans, and waits for those of other threads to end. If such a thread is waiting for this
+    /// one, its wait fails. If it is itself in `revoke`, neither can give way, and this call gives an error.
     pub fn revoke(&self) -> Result<()> {
-        let mut outcome = Ok(());
-        let mut not_awaited = vec![Thread::current()];
-        let mut usage = self.usage.lock();
-        usage.revoked = true;
-        while let Some(&caller) =
-            usage.callers.iter().find(|caller| !caller.was_lost_in_fork() && !not_awaited.contains(caller))
+        let (mut outcome, mut not_awaited) = (Ok(()), vec![Thread::current()]);
+        let mut callers = self.callers.lock()?;
+        callers.revoked = true;
+        while let Some(&thread) =
+            callers.threads.iter().find(|thread| !thread.was_lost_in_fork() && !not_awaited.contains(thread))
         {
-            usage = usage.insist_on_waiting_for(caller).unwrap_or_else(|error| {
+            callers = callers.insist_on_waiting_for(thread, 0).or_else(|error| {
                 outcome = Err(error.about("a callback is still running on another thread"));
-                not_awaited.push(caller);
-                self.usage.lock()
-            });
+                not_awaited.push(thread);
+                self.callers.lock()
+            })?;
         }
         outcome
     }
 }
 
-struct RunningCall<'a> {
-    usage: &'a Monitor<Usage>,
-    caller: Thread,
+pub struct Loan<'a, T> {
+    lender: &'a Revocable<T>,
+    thread: Thread,
 }
 
-impl Drop for RunningCall<'_> {
+impl<T> Deref for Loan<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.lender.callbacks
+    }
+}
+
+impl<T> Drop for Loan<'_, T> {
     fn drop(&mut self) {
-        let mut usage = self.usage.lock();
-        if let Some(index) = usage.callers.iter().position(|&caller| caller == self.caller) {
-            usage.callers.swap_remove(index);
+        let Ok(mut callers) = self.lender.callers.lock() else { return };
+        if let Some(index) = callers.threads.iter().position(|&thread| thread == self.thread) {
+            callers.threads.swap_remove(index);
         }
-        usage.wake();
+        callers.wake(0);
     }
 }

@@ -7,6 +7,7 @@
 //! they are smaller than the current one.
 
 use std::hint::select_unpredictable;
+use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::primitives::{AtomicPtr, AtomicUsize, Mutex, MutexGuard, constant};
@@ -16,7 +17,7 @@ const SLOTS: usize = 3;
 
 /// Spreads a word's bits, as a word table needs. Different words stay different.
 ///
-/// Pointers often lie at even steps, some of which one multiplication alone would crowd together.
+/// It multiplies twice, because one multiplication sends evenly spaced pointers to few buckets for some spacings.
 #[inline(always)]
 pub fn scatter(word: usize) -> usize {
     const ODD: usize = 0x9e37_79b9_7f4a_7c15;
@@ -52,8 +53,8 @@ impl Bucket {
     #[inline(always)]
     fn try_get(&self, key: usize) -> Option<usize> {
         let version = self.version.load(Acquire);
-        // No branch, since the slot cannot be predicted. If a key changes meanwhile, so that this picks
-        // wrongly, then `key` was absent for a moment.
+        // The slot is picked without a branch, since it cannot be predicted. A writer can make this pick the
+        // wrong slot only while `key` is absent, so the answer 0 is right then.
         let has_key = |slot: usize| self.keys[slot].load(Relaxed) == key;
         let slot = select_unpredictable(has_key(0), 0, 2 - usize::from(has_key(1)));
         if self.keys[slot].load(Acquire) != key {
@@ -68,7 +69,7 @@ impl Bucket {
         self.keys.iter().position(|stored| stored.load(Relaxed) == key)
     }
 
-    /// For writers only. A key takes its old slot again, since readers stop at the first that has it.
+    /// For writers only. A key that returns must take its old slot, since readers stop at the first slot with that key.
     fn free_slot_for(&self, key: usize) -> Option<usize> {
         self.first_slot_with(key).or_else(|| self.values.iter().position(|value| value.load(Relaxed) == 0))
     }
@@ -102,24 +103,25 @@ fn place(buckets: &[Bucket], key: usize, value: usize) {
 pub struct WordTable<S> {
     /// The newest array, with its shift in `SHIFT_BITS` so that one load gives both. Null at first.
     current: AtomicPtr<Bucket>,
+    fewest_buckets: usize,
     writers: Mutex<Storage<S>>,
 }
 
-struct Storage<S> {
+pub struct Storage<S> {
     arrays: Vec<Vec<Bucket>>,
     len: usize,
-    fewest_buckets: usize,
-    state: S,
+    pub state: S,
 }
 
-impl<S> WordTable<S> {
+impl<S: Default> WordTable<S> {
     constant! {
-        /// Allocates nothing before the first insertion, and then `fewest_buckets`, which is at least 2.
+        /// Allocates nothing yet. The first insertion allocates `fewest_buckets`, which must be at least 2.
         pub fn new(fewest_buckets: usize, state: S) -> Self {
             assert!(fewest_buckets >= 2);
             Self {
                 current: AtomicPtr::new(std::ptr::null_mut()),
-                writers: Mutex::new(Storage { arrays: Vec::new(), len: 0, fewest_buckets, state }),
+                fewest_buckets,
+                writers: Mutex::new(Storage { arrays: Vec::new(), len: 0, state }),
             }
         }
     }
@@ -133,7 +135,7 @@ impl<S> WordTable<S> {
         }
         let buckets = tagged.map_addr(|address| address & !SHIFT_BITS);
         let shift = tagged.addr() & SHIFT_BITS;
-        // Its top bits are the index of the bucket to try, so it wraps around by itself.
+        // The top bits of the cursor are the index of the bucket to try, so the search wraps around by itself.
         let mut cursor = key;
         loop {
             // SAFETY: `reserve` published this array with this shift, which makes any word an index into it,
@@ -154,13 +156,24 @@ impl<S> WordTable<S> {
         }
     }
 
+    /// Empties the table in a child that was forked in the middle of a change.
+    fn reset(&self) -> Storage<S> {
+        self.current.store(std::ptr::null_mut(), Relaxed);
+        Storage { arrays: Vec::new(), len: 0, state: S::default() }
+    }
+
     pub fn lock(&self) -> Writer<'_, S> {
-        Writer { current: &self.current, storage: self.writers.lock() }
+        Writer { table: self, storage: self.writers.lock_or_reset(|| self.reset()) }
+    }
+
+    /// Holds writers off.
+    pub fn read(&self) -> impl Deref<Target = Storage<S>> {
+        self.writers.read_or_reset(|| self.reset())
     }
 }
 
 pub struct Writer<'a, S> {
-    current: &'a AtomicPtr<Bucket>,
+    table: &'a WordTable<S>,
     storage: MutexGuard<'a, Storage<S>>,
 }
 
@@ -179,7 +192,7 @@ impl<S> Writer<'_, S> {
         if wanted <= self.buckets().len() {
             return Ok(());
         }
-        let count = wanted.max(self.storage.fewest_buckets).next_power_of_two();
+        let count = wanted.max(self.table.fewest_buckets).next_power_of_two();
         let mut grown = Vec::new();
         grown.try_reserve_exact(count)?;
         grown.resize_with(count, Bucket::default);
@@ -193,7 +206,7 @@ impl<S> Writer<'_, S> {
         }
         let tagged = grown.as_ptr().cast_mut().map_addr(|address| address | shift_for(&grown));
         self.storage.arrays.push(grown);
-        self.current.store(tagged, Release);
+        self.table.current.store(tagged, Release);
         Ok(())
     }
 

@@ -19,18 +19,18 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
 
 fn index_with(hashes: &[usize]) -> Index {
     let index = Index::new(());
-    index.lock().reserve(2).unwrap();
+    index.lock().unwrap().reserve(2).unwrap();
     hashes.iter().for_each(|&hash| add(&index, hash));
     index
 }
 
 fn add(index: &Index, hash: usize) {
-    index.lock().add(hash, 0, b"").unwrap();
+    index.lock().unwrap().add(hash, 0, b"").unwrap();
 }
 
 fn remove(index: &Index, hash: usize) {
     let record = index.search(hash, |_, _| true).unwrap().record;
-    index.lock().remove(record);
+    index.lock().unwrap().remove(record);
 }
 
 fn has(index: &Index, hash: usize) -> bool {
@@ -44,7 +44,9 @@ fn stays_found(hash: usize, change: fn(&Index)) {
 #[test]
 fn a_record_is_found_while_the_buckets_grow_twice() {
     for hash in [OLDER, NEWER] {
-        stays_found(hash, |index| [2, 6].into_iter().for_each(|more| index.lock().reserve(more).unwrap()));
+        stays_found(hash, |index| {
+            [2, 6].into_iter().for_each(|more| index.lock().unwrap().reserve(more).unwrap())
+        });
     }
 }
 
@@ -63,7 +65,7 @@ fn a_record_is_found_while_the_one_before_it_moves_to_another_chain_or_returns()
 #[test]
 fn a_reader_in_an_old_generation_is_not_led_astray_by_a_recycled_record() {
     stays_found(OLDER, |index| {
-        index.lock().reserve(2).unwrap();
+        index.lock().unwrap().reserve(2).unwrap();
         remove(index, NEWER);
         add(index, NEWER);
     });
@@ -87,7 +89,7 @@ fn growing_keeps_the_newest_record_of_a_hash_in_front() {
     model(|| {
         let index = index_with(&[OLDER, OLDER]);
         let newest = index.search(OLDER, |_, _| true);
-        index.lock().reserve(2).unwrap();
+        index.lock().unwrap().reserve(2).unwrap();
         assert!(index.search(OLDER, |_, _| true) == newest);
     });
 }

@@ -14,11 +14,13 @@ mod ranges;
 #[path = "../../src/sync"]
 mod sync {
     pub mod buckets;
+    pub mod items;
     pub mod key_index;
     pub mod key_lock;
     pub mod key_words;
     pub mod monitor;
     pub mod once_map;
+    pub mod per_process;
     #[path = "../../tests/loom/primitives.rs"]
     pub mod primitives;
     pub mod record;

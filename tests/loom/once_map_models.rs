@@ -1,8 +1,8 @@
 use std::cell::Cell;
 
 use crate::error::{Kind, Result, error};
-use crate::sync::key_lock::Work;
-use crate::sync::once_map::{Equivalence, Key, OnceMap, Published};
+use crate::sync::items::Published;
+use crate::sync::once_map::{Equivalence, Key, OnceMap};
 use crate::{Payload, bounded_model, race};
 
 /// A lookup has so many loads that two preemptions take minutes. One already puts a whole change inside it.
@@ -49,11 +49,11 @@ impl Shared {
     }
 
     fn insert(&self, name: &str, value: usize) {
-        self.with_key(name, |key| self.map.reserve(key)).unwrap().fill(&value);
+        self.with_key(name, |key| self.map.reserve(key)).unwrap().fill(value, |_| ()).unwrap();
     }
 
     fn remove(&self, name: &str) {
-        self.with_key(name, |key| self.map.remove(key)).unwrap();
+        self.with_key(name, |key| self.map.reserve(key)).unwrap().take().unwrap().unwrap();
     }
 
     /// The key's value, or 0.
@@ -69,7 +69,7 @@ impl Shared {
             self.creations.set(self.creations.get() + 1);
             create()
         };
-        self.with_key(name, |key| self.map.get_or_create(key, Work::HostCallback, counted))
+        self.with_key(name, |key| self.map.get_or_create(key, counted))
     }
 
     fn create_payload(&self) {
@@ -98,7 +98,7 @@ fn whoever_finds_a_value_ready_sees_what_was_written_before_it_was_marked() {
     model(|| {
         let load = |shared: &Shared| {
             shared.payload.write(7);
-            assert!(shared.with_key(A, |key| shared.map.mark_ready(key, |_| true)));
+            shared.with_key(A, |key| shared.map.mark_ready(key, |_| true)).unwrap();
         };
         race(Shared::new(false, &[(A, 1)]), load, |shared| {
             assert!(!shared.map.find_exact(0, A.as_bytes()).unwrap().ready || shared.payload.read() == 7);
@@ -146,7 +146,7 @@ fn a_reserved_key_that_is_emptied_and_filled_again_shows_no_torn_value() {
         let refill = |shared: &Shared| {
             let reservation = shared.with_key(A, |key| shared.map.reserve(key)).unwrap();
             shared.remove(A);
-            reservation.fill(&2);
+            reservation.fill(2, |_| ()).unwrap();
         };
         race(Shared::new(false, &[(A, 1)]), refill, |shared| assert!(shared.find(A) <= 2));
     });
@@ -172,7 +172,7 @@ fn keys_that_arrive_together_are_both_kept_unless_they_are_equal() {
     for (other, count) in [("b", 2), ("A", 1)] {
         model(move || {
             let shared = race(Shared::new(true, &[]), |it| it.insert("a", 1), move |it| it.insert(other, 2));
-            assert_eq!(shared.map.remove_all().len(), count);
+            assert_eq!(shared.map.remove_all(false).unwrap().count(), count);
         });
     }
 }
@@ -191,6 +191,20 @@ fn a_value_that_is_filled_in_during_a_creation_is_the_one_that_both_get() {
         let create = |shared: &Shared| assert_eq!(shared.create(A, || Ok(1)).unwrap(), shared.find(A));
         race(Shared::new(false, &[]), |shared| shared.insert(A, 2), create);
     });
+}
+
+#[test]
+fn removing_everything_loses_no_value_that_is_being_created() {
+    for spare_reserved in [false, true] {
+        model(move || {
+            let removed = std::rc::Rc::new(Cell::new(0));
+            let remove =
+                |shared: &Shared| removed.set(shared.map.remove_all(spare_reserved).unwrap().count());
+            let shared = race(Shared::new(false, &[(B, 2)]), remove, Shared::create_payload);
+            assert_eq!((shared.find(B), removed.get() + shared.find(A)), (0, 2));
+            assert_eq!(shared.map.totals().unwrap().values, shared.find(A));
+        });
+    }
 }
 
 #[test]

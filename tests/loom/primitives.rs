@@ -2,8 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-pub use loom::sync::MutexGuard;
+pub use loom::sync::{Condvar, Mutex as CondvarMutex, MutexGuard};
 
+use crate::error::Result;
 use crate::weakening::ordering;
 
 macro_rules! atomic {
@@ -40,32 +41,29 @@ pub fn fence(written: Ordering) {
     }
 }
 
+/// No model forks, so a value is never broken.
 #[derive(Default)]
-pub struct Mutex<T, const INNERMOST: bool = false>(loom::sync::Mutex<T>);
+pub struct Mutex<T>(loom::sync::Mutex<T>);
 
-impl<T, const INNERMOST: bool> Mutex<T, INNERMOST> {
+impl<T> Mutex<T> {
     pub fn new(value: T) -> Self {
         Self(loom::sync::Mutex::new(value))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, T> {
+    pub fn lock(&self) -> Result<MutexGuard<'_, T>> {
+        Ok(self.0.lock().unwrap())
+    }
+
+    pub fn read(&self) -> Result<MutexGuard<'_, T>> {
+        self.lock()
+    }
+
+    pub fn lock_or_reset(&self, _: impl FnOnce() -> T) -> MutexGuard<'_, T> {
         self.0.lock().unwrap()
     }
-}
 
-pub struct Condvar(loom::sync::Condvar);
-
-impl Condvar {
-    pub fn new() -> Self {
-        Self(loom::sync::Condvar::new())
-    }
-
-    pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-        self.0.wait(guard).unwrap()
-    }
-
-    pub fn notify_all(&self) {
-        self.0.notify_all();
+    pub fn read_or_reset(&self, _: impl FnOnce() -> T) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap()
     }
 }
 

@@ -2,19 +2,17 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::error::Kind;
-use crate::sync::key_lock::{KeyLock, Work};
+use crate::sync::key_lock::KeyLock;
 use crate::sync::revocable::Revocable;
 use crate::{Payload, model, race};
 
-/// Thread `n` takes the locks of `orders[n]`, nested. Relocks how many threads were refused.
+/// Thread `n` takes the locks of `orders[n]`, nested. Counts how many threads were refused.
 fn refusals(orders: &[&'static [usize]]) -> usize {
     let locks = Rc::new([(); 3].map(|()| (KeyLock::default(), Payload::default())));
     let spawn = |&order: &&'static [usize]| {
         let locks = locks.clone();
         loom::thread::spawn(move || {
-            let take = |&index: &usize| {
-                locks[index].0.lock(Work::HostCallback).inspect(|_| locks[index].1.write(index))
-            };
+            let take = |&index: &usize| locks[index].0.lock().inspect(|_| locks[index].1.write(index));
             order.iter().map(take).collect::<Result<Vec<_>, _>>().err()
         })
     };
@@ -51,7 +49,7 @@ fn a_cycle_of_three_costs_at_most_one_refusal() {
 #[test]
 fn a_wait_that_is_over_is_not_mistaken_for_part_of_a_cycle() {
     model(|| {
-        let twice = |lock: &KeyLock| (0..2).for_each(|_| drop(lock.lock(Work::HostCallback).unwrap()));
+        let twice = |lock: &KeyLock| (0..2).for_each(|_| drop(lock.lock().unwrap()));
         race(KeyLock::default(), twice, twice);
     });
 }
@@ -64,7 +62,7 @@ fn no_callback_runs_after_revoke_has_returned() {
             code.write(1);
         };
         race((Revocable::new(()), Payload::default()), unload, |(callbacks, code)| {
-            callbacks.call(|()| assert_eq!(code.read(), 0));
+            drop(callbacks.borrow().inspect(|_| assert_eq!(code.read(), 0)));
         });
     });
 }
@@ -73,10 +71,13 @@ fn no_callback_runs_after_revoke_has_returned() {
 fn callbacks_that_both_revoke_do_not_wait_for_each_other() {
     model(|| {
         let revoke = |(callbacks, calls): &(Revocable<()>, Cell<usize>)| {
-            callbacks.call(|()| callbacks.revoke()).inspect(|_| calls.set(calls.get() + 1));
+            if let Ok(_loan) = callbacks.borrow() {
+                drop(callbacks.revoke());
+                calls.set(calls.get() + 1);
+            }
         };
         let shared = race((Revocable::new(()), Cell::new(0)), revoke, revoke);
-        assert!(shared.1.get() >= 1 && shared.0.call(|()| ()).is_none());
+        assert!(shared.1.get() >= 1 && shared.0.borrow().is_err());
     });
 }
 
@@ -85,7 +86,7 @@ fn revoking_outlasts_a_callback_that_waits_for_a_lock_of_the_revoking_thread() {
     model(|| {
         type Shared = (Revocable<()>, KeyLock, Payload);
         let unload = |(callbacks, lock, code): &Shared| {
-            let _held = lock.lock(Work::HostCallback).unwrap();
+            let _held = lock.lock().unwrap();
             callbacks.revoke().unwrap();
             code.write(1);
         };
@@ -93,10 +94,10 @@ fn revoking_outlasts_a_callback_that_waits_for_a_lock_of_the_revoking_thread() {
             (Revocable::new(()), KeyLock::default(), Payload::default()),
             unload,
             |(callbacks, lock, code)| {
-                callbacks.call(|()| {
-                    drop(lock.lock(Work::HostCallback));
+                if let Ok(_loan) = callbacks.borrow() {
+                    drop(lock.lock());
                     assert_eq!(code.read(), 0);
-                });
+                }
             },
         );
     });

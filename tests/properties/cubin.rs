@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use super::{for_sequences, kind, refusal};
 use devreg::error::{Kind, Result};
 use devreg::kernel::Cubin;
-use devreg::registry::cubin::{KeyType, Registry, RegistryOptions};
+use devreg::registry::cubin::{KeyType, Registry, RegistryOptions, blob};
 
 /// The first byte says which key it is. A host's key type takes the rest for padding.
 #[derive(Clone, Copy, Debug)]
@@ -110,19 +110,21 @@ fn check(
             }
             Operation::BecomeOwnBlob => {
                 let blob = registry.serialize(|_| Ok(Vec::new()), Vec::extend_from_slice).unwrap();
-                assert_eq!(blob.len(), registry.serialized_size());
+                assert_eq!(blob.len(), registry.serialized_size().unwrap());
                 registries[side] = Registry::deserialize(&blob, settings.clone()).unwrap();
             }
             Operation::Clear => {
-                registry.clear();
+                registry.clear().unwrap();
                 model.clear();
             }
         }
         for (registry, model) in registries.iter().zip(&models) {
             assert_eq!(registry.entries().unwrap().len(), model.len());
+            let totals = registry.totals().unwrap();
+            assert_eq!((totals.values, totals.size), (model.len(), model.values().map(Vec::len).sum()));
             for key in (0..16).map(|n| Key { id: n / 2, padding: n % 2 }) {
                 let (bytes, expected) = (key.bytes(), model.get(&identity(key)));
-                let cubin = registry.get(&bytes);
+                let cubin = registry.get(&bytes).unwrap();
                 assert_eq!(cubin.as_ref().map(|cubin| cubin.image()), expected.map(Vec::as_slice), "{key:?}");
                 let address = cubin.map_or(0, |cubin| Arc::as_ptr(&cubin).addr());
                 assert_eq!(registry.address_of(&bytes), address);
@@ -141,4 +143,12 @@ fn registries_do_so_too_when_the_host_says_which_keys_are_equal() {
     for_sequences(operation(), 25, |operations| {
         check(Some(Arc::new(FirstByte)), |key| (key.id, 0), operations)
     });
+}
+
+#[test]
+fn a_registry_refuses_the_entry_that_no_blob_could_hold() {
+    let (registry, cubin) = (Registry::new(RegistryOptions::default()), Cubin::new(b"", None).unwrap());
+    let insert = |n: usize| kind(registry.insert(&n.to_ne_bytes(), &cubin));
+    assert!((0..blob::MAX_ENTRIES).all(|n| insert(n).is_ok()));
+    assert_eq!([insert(blob::MAX_ENTRIES), insert(0)], [Err(Kind::InvalidArgument), Ok(())]);
 }

@@ -78,7 +78,8 @@ fn a_manager_behaves_as_a_map_and_destroys_each_closure_once() {
             assert_eq!(EVENTS.take(), expected);
         }
         assert!(manager.mappings().unwrap().iter().eq(model.values().map(|(mapping, _)| mapping)));
-        assert_eq!(manager.double_maps(), double_maps);
+        let stats = manager.stats().unwrap();
+        assert_eq!((stats.open_mappings, stats.double_maps), (model.len(), double_maps));
 
         drop(manager);
         let mut events = EVENTS.take();

@@ -41,9 +41,9 @@ impl Callbacks for SharedDevice {
     }
 }
 
-fn allocator() -> (Allocator, Arc<Mutex<Device>>) {
+fn allocator() -> (Arc<Allocator>, Arc<Mutex<Device>>) {
     let device = Arc::<Mutex<Device>>::default();
-    (Allocator::new(b"", Box::new(SharedDevice(device.clone()))).unwrap(), device)
+    (Allocator::new(b"", Arc::new(SharedDevice(device.clone()))), device)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +75,8 @@ fn a_manager_behaves_as_a_map_and_holds_exactly_the_memory_of_its_variables() {
     let step = (operation, 0..names.len(), 0..2_u32, 1..3_usize, prop::bool::weighted(0.15));
     for_sequences(step, 50, |steps| {
         let (allocator, memory) = allocator();
-        let manager = Manager::new(allocator.heap.clone(), None);
+        let manager = Manager::new(&allocator, None);
+        let table = &*manager.table;
         let mut model = BTreeMap::<(&[u8], u32), Variable>::new();
         for (operation, name, device, size, refusing) in steps {
             let (name, fresh) = (names[name], memory.lock().last + 1);
@@ -90,12 +91,12 @@ fn a_manager_behaves_as_a_map_and_holds_exactly_the_memory_of_its_variables() {
             };
             match operation {
                 Operation::Create => assert_eq!(
-                    kind(manager.get_or_create(name, device, size, None)),
+                    kind(table.get_or_create(&allocator, name, device, size, None)),
                     get_or_add(fresh).map(|variable| variable.address)
                 ),
                 Operation::Load { succeeds } => {
                     let (before, mut filled) = (get_or_add(fresh), None);
-                    let result = manager.get_or_load(name, device, size, |address| {
+                    let result = table.get_or_load(&allocator, name, device, size, |address| {
                         filled = Some(address);
                         refuse_if(!succeeds)
                     });
@@ -107,12 +108,12 @@ fn a_manager_behaves_as_a_map_and_holds_exactly_the_memory_of_its_variables() {
                     model.entry((name, device)).and_modify(|variable| variable.loaded |= expected.is_ok());
                 }
                 Operation::Adopt => assert_eq!(
-                    kind(manager.adopt(name, device, FOREIGN, size)),
+                    kind(table.adopt(name, device, FOREIGN, size)),
                     get_or_add(FOREIGN)
                         .and_then(|old| (old.address == FOREIGN).then_some(()).ok_or(Kind::Conflict))
                 ),
                 Operation::Release => assert_eq!(
-                    kind(manager.release(name, device)),
+                    kind(table.release(&allocator, name, device)),
                     model
                         .remove(&(name, device))
                         .map_or(Err(Kind::NotFound), |old| freed(old.address != FOREIGN))
@@ -123,22 +124,19 @@ fn a_manager_behaves_as_a_map_and_holds_exactly_the_memory_of_its_variables() {
                 ),
             }
 
-            let listed = manager.variables().unwrap();
+            let listed = table.variables().unwrap();
             let listed = listed.iter().map(|(name, it)| {
                 ((&**name, it.device), Variable { address: it.address, size: it.size, loaded: it.loaded })
             });
             assert_eq!(BTreeMap::from_iter(listed), model);
             let address = model.get(&(name, device)).map_or(0, |variable| variable.address);
-            assert_eq!(manager.address_of(name, device), address);
-            assert_eq!(
-                manager.is_loaded(name, device),
-                model.get(&(name, device)).is_some_and(|it| it.loaded)
-            );
+            assert_eq!(table.address_of(name, device), address);
+            assert_eq!(table.is_loaded(name, device), model.get(&(name, device)).is_some_and(|it| it.loaded));
             let own = model.iter().filter(|(_, variable)| variable.address != FOREIGN);
             let own: BTreeMap<_, _> = own.map(|(key, it)| (it.address, (key.1, it.size))).collect();
             assert_eq!(memory.lock().live, own);
             let bytes: usize = own.values().filter(|(on, _)| *on == device).map(|(_, size)| size).sum();
-            assert_eq!(manager.ledger.usage(device).live_bytes, bytes as u64);
+            assert_eq!(table.ledger.usage(device).unwrap().live_bytes, bytes as u64);
         }
         drop(manager);
         assert!(memory.lock().live.is_empty());
@@ -164,7 +162,7 @@ fn the_pool_keeps_a_session_until_it_is_removed_or_its_last_lease_ends() {
         1 => Just(PoolOperation::RemoveAll),
     ];
     for_sequences((operation, 0..3_u64), 40, |steps| {
-        pool::remove_all(Disposal::Free).unwrap();
+        pool::remove_all(None, Disposal::Free).unwrap();
         let (allocator, memory) = allocator();
         // A session is known by the address of its one variable, which no later session gets.
         let (mut sessions, mut leases) = (BTreeMap::<u64, usize>::new(), Vec::<(usize, Lease)>::new());
@@ -175,7 +173,10 @@ fn the_pool_keeps_a_session_until_it_is_removed_or_its_last_lease_ends() {
                         matches!(operation, PoolOperation::Lease).then(|| Lease::begin(id, Some(&allocator)));
                     let address = *sessions.entry(id).or_insert(memory.lock().last + 1);
                     let manager = pool::manager(id, Some(&allocator)).unwrap();
-                    assert_eq!(manager.get_or_create(b"weight", 0, 1, None).unwrap(), address);
+                    assert_eq!(
+                        manager.table.get_or_create(&allocator, b"weight", 0, 1, None).unwrap(),
+                        address
+                    );
                     leases.extend(lease.map(|lease| (address, lease.unwrap())));
                 }
                 PoolOperation::EndLease(_) if leases.is_empty() => {}
@@ -185,11 +186,11 @@ fn the_pool_keeps_a_session_until_it_is_removed_or_its_last_lease_ends() {
                     sessions.retain(|_, it| *it != address || leases.iter().any(|lease| lease.0 == address));
                 }
                 PoolOperation::Remove => {
-                    pool::remove(id).unwrap();
+                    pool::remove(id, None).unwrap();
                     sessions.retain(|other, it| *other != id || leases.iter().any(|lease| lease.0 == *it));
                 }
                 PoolOperation::RemoveAll => {
-                    pool::remove_all(Disposal::Free).unwrap();
+                    pool::remove_all(None, Disposal::Free).unwrap();
                     sessions.clear();
                 }
             }
@@ -199,7 +200,7 @@ fn the_pool_keeps_a_session_until_it_is_removed_or_its_last_lease_ends() {
             addresses.sort();
             assert!(memory.lock().live.keys().eq(addresses));
         }
-        allocator.close().unwrap();
+        pool::destroy_allocator(&allocator).unwrap();
         assert!(memory.lock().live.is_empty() && pool::sessions().is_empty());
     });
 }

@@ -21,5 +21,6 @@ sources dev .ci/run '*.sh' | xargs -0 shellcheck --exclude=SC2154 # tools/setup.
 "$ruff" format --quiet --no-cache --check
 "$ruff" check --quiet --no-cache
 sources '*.py' ':!cpp_tests' | PYTHONPATH=$deps/lint xargs -0 python3 -m mypy --strict --cache-dir build/mypy
+python3 tools/check_imports.py
 check_abi
 cargo clippy --locked --quiet --all-targets --all-features -- -D warnings

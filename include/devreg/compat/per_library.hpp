@@ -15,7 +15,7 @@ namespace devreg {
 namespace compat {
 
 // Runs functions when this shared object is unloaded, after its static destructors. It does not run them at
-// exit, when nothing is gained and other threads may still be calling.
+// exit: the system then takes everything back, and other threads or libraries may still be calling.
 //
 // At exit, static destructors run before destructor functions. In dlclose they run after those that have no
 // priority, and before those that have one. That order tells the two apart.
@@ -91,8 +91,8 @@ class DEVREG_PER_LIBRARY PerLibrary {
   static void destroy() { delete slot().exchange(nullptr); }
 };
 
-// Sends devreg's warnings to `Log::warn(const char*)`. Of a host's shared objects, which all give the same
-// `Log::name()`, only one is called.
+// Sends devreg's warnings to `Log::warn(const char*)`. All of a host's shared objects give the same
+// `Log::name()`, so each warning is logged once.
 template <class Log>
 class DEVREG_PER_LIBRARY HostLogger {
  public:

@@ -34,7 +34,7 @@ fn take_word(rest: &mut &[u8]) -> Option<usize> {
     Some(u32::from_ne_bytes(*word) as usize)
 }
 
-/// Takes a length and that many bytes. The error reads as a predicate.
+/// Takes a length and that many bytes. The error is the rest of a sentence whose subject the caller supplies.
 fn take_field<'a>(rest: &mut &'a [u8], name: &str) -> Result<&'a [u8], String> {
     let size = take_word(rest)
         .ok_or_else(|| format!("needs {WORD} bytes for the size of its {name}, but {} remain", rest.len()))?;
@@ -96,7 +96,7 @@ pub fn size<'a>(entries: impl IntoIterator<Item = (&'a [u8], &'a [u8])>) -> usiz
     entries.into_iter().fold(WORD, |size, (key, image)| size + entry_size(key, image))
 }
 
-/// Sizes and counts are within the limits above wherever they enter the library.
+/// Every size and count fits, since the library refuses larger ones where they enter it.
 fn word(value: usize) -> [u8; WORD] {
     u32::try_from(value).expect("the value is within the format's limits").to_ne_bytes()
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, Result, ensure, error};
 use crate::image::Image;
 use crate::kernel::{Cubin, is_image_fault};
 use crate::log;
-use crate::sync::{KeyLock, Mutex, Work};
+use crate::sync::{KeyLock, Mutex};
 
 thread_local! {
     /// How many sources this thread has asked the built-in compiler for.
@@ -35,8 +35,8 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    pub fn stats(&self) -> Stats {
-        *self.stats.lock()
+    pub fn stats(&self) -> Result<Stats> {
+        Ok(*self.stats.read()?)
     }
 
     /// With the host's compile function, of whose inputs devreg knows only the key.
@@ -49,7 +49,7 @@ impl Compiler {
         initialize: bool,
     ) -> Result<Arc<Cubin>> {
         let compile = || {
-            let _alone = options.serial_compiles.then(|| self.gate.lock(Work::HostCallback)).transpose()?;
+            let _alone = options.serial_compiles.then(|| self.gate.lock()).transpose()?;
             self.counted(compile)
         };
         let mut lookup = match open_cache(options, |tag| host_key(options, tag, key)) {
@@ -117,7 +117,7 @@ impl Compiler {
     fn counted<T>(&self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
         let start = Instant::now();
         let compiled = compile();
-        let mut stats = self.stats.lock();
+        let mut stats = self.stats.lock()?;
         stats.compiles += 1;
         stats.failed_compiles += u64::from(compiled.is_err());
         stats.compile_time += start.elapsed();
@@ -125,7 +125,7 @@ impl Compiler {
     }
 
     fn report(&self, is_hit: bool, faults: Vec<Error>) {
-        let mut stats = self.stats.lock();
+        let Ok(mut stats) = self.stats.lock() else { return };
         stats.cache_hits += u64::from(is_hit);
         stats.cache_misses += u64::from(!is_hit);
         stats.cache_faults += faults.len() as u64;

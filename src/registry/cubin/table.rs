@@ -8,10 +8,11 @@ use super::compiler::{Compiler, Stats};
 use super::key_type::MAX_KEY_SIZE;
 use super::options::RegistryOptions;
 use crate::compile::Source;
+use crate::cuda::Driver;
 use crate::error::{Error, Hex, Result, ensure, ensure_room};
 use crate::kernel::Cubin;
 use crate::os::process::Uncancellable;
-use crate::sync::{Equivalence, Found, Key, LiveSet, Membership, OnceMap, StoredKey, Work};
+use crate::sync::{Equivalence, Found, Key, LiveSet, Membership, OnceMap, StoredKey, Totals};
 
 static REGISTRIES: LiveSet<CubinTable> = LiveSet::new();
 
@@ -19,7 +20,7 @@ pub fn registries() -> Vec<Arc<CubinTable>> {
     REGISTRIES.snapshot()
 }
 
-/// Dropping it gives up its cubins.
+/// Dropping it releases its cubins on this thread, even if a state dump still holds the table.
 pub struct Registry {
     table: Arc<CubinTable>,
     _membership: Membership<CubinTable>,
@@ -51,8 +52,11 @@ fn check_size(key: &[u8]) -> Result<()> {
 
 impl Registry {
     pub fn new(options: RegistryOptions) -> Self {
-        let table =
-            Arc::new(CubinTable { cubins: OnceMap::default(), options, compiler: Compiler::default() });
+        let table = Arc::new(CubinTable {
+            cubins: OnceMap::with_limit(blob::MAX_ENTRIES),
+            options,
+            compiler: Compiler::default(),
+        });
         Self { _membership: REGISTRIES.add(table.clone()), table }
     }
 
@@ -69,7 +73,7 @@ impl Registry {
                     Some(key_type) => Cow::Owned(key_type.normalize(entry.key)?),
                     None => Cow::Borrowed(entry.key),
                 };
-                registry.insert_new(&key, &Cubin::new(entry.image, registry.options.symbols.clone())?)
+                registry.insert_new(&key, Cubin::new(entry.image, registry.options.symbols.clone())?)
             };
             add().map_err(|error| error.about(format_args!("registry blob: {}", entry.place)))?;
         }
@@ -94,7 +98,8 @@ impl std::ops::Deref for Registry {
 
 impl Drop for Registry {
     fn drop(&mut self) {
-        self.clear();
+        // This fails only in a child that was forked during a change, where the cubins are best left alone.
+        let _ = self.clear();
     }
 }
 
@@ -107,7 +112,7 @@ impl CubinTable {
         use_key(Key { scope: 0, bytes, equivalence })
     }
 
-    /// Takes no lock. Identical bytes settle it, which spares most lookups the calls into the host.
+    /// Takes no lock. It compares bytes first, so most lookups never call the host's hash and equality.
     #[inline(always)]
     fn find(&self, key: &[u8]) -> Option<Found> {
         self.cubins.find_exact(0, key).or_else(|| self.find_equivalent(key))
@@ -124,19 +129,18 @@ impl CubinTable {
         self.find(key).map_or(0, |Found { words: [address, _], .. }| address)
     }
 
-    pub fn get(&self, key: &[u8]) -> Option<Arc<Cubin>> {
-        self.with_key(key, |key| self.cubins.get(key))
+    pub fn get(&self, key: &[u8]) -> Result<Option<Arc<Cubin>>> {
+        self.with_key(key, |key| self.cubins.get(key, |cubin, _| cubin.clone()))
     }
 
     /// Stores a copy of `cubin` unless the key has one.
     pub fn insert(&self, key: &[u8], cubin: &Cubin) -> Result<()> {
-        self.insert_new(key, &cubin.duplicate_with(&self.options.symbols)).map_err(about(key))
+        self.insert_new(key, cubin.duplicate_with(&self.options.symbols)).map_err(about(key))
     }
 
-    fn insert_new(&self, key: &[u8], cubin: &Arc<Cubin>) -> Result<()> {
+    fn insert_new(&self, key: &[u8], cubin: Arc<Cubin>) -> Result<()> {
         check_size(key)?;
-        self.with_key(key, |key| self.cubins.reserve(key))?.fill(cubin);
-        Ok(())
+        self.with_key(key, |key| self.cubins.reserve(key))?.fill(cubin, |_| ())
     }
 
     /// Compiles the key's cubin unless it has one. If compiling or loading fails, nothing is added.
@@ -152,7 +156,7 @@ impl CubinTable {
             return Ok(());
         }
         let make = || self.compiler.run_host(&self.options, key, compile, initialize);
-        self.insert_made(key, Work::HostCallback, make, initialize)
+        self.insert_made(key, make, initialize)
     }
 
     /// [`Self::insert_compiled`] with NVRTC, whose whole log goes to `log`.
@@ -168,7 +172,7 @@ impl CubinTable {
             return Ok(());
         }
         let make = || self.compiler.run_nvrtc(&self.options, source, log, initialize);
-        self.insert_made(key, Work::Restartable, make, initialize)
+        self.insert_made(key, make, initialize)
     }
 
     #[inline(always)]
@@ -180,7 +184,6 @@ impl CubinTable {
     fn insert_made(
         &self,
         bytes: &[u8],
-        work: Work,
         make: impl FnOnce() -> Result<Arc<Cubin>>,
         initialize: bool,
     ) -> Result<()> {
@@ -188,10 +191,14 @@ impl CubinTable {
         let load =
             |cubin: Arc<Cubin>| if initialize { cubin.initialize().map(|()| cubin) } else { Ok(cubin) };
         let insert = |key: Key<'_>| {
-            let create = || load(make()?.duplicate_with(&self.options.symbols));
-            let cubin = load(self.cubins.get_or_create(key, work, create)?)?;
             if initialize {
-                self.cubins.mark_ready(key, |current| Arc::ptr_eq(current, &cubin));
+                // Opening the driver takes the dynamic loader's lock, so it must come before the key's.
+                Driver::get()?;
+            }
+            let create = || load(make()?.duplicate_with(&self.options.symbols));
+            let cubin = load(self.cubins.get_or_create(key, create)?)?;
+            if initialize {
+                self.cubins.mark_ready(key, |current| Arc::ptr_eq(current, &cubin))?;
             }
             Ok(())
         };
@@ -200,13 +207,13 @@ impl CubinTable {
 
     /// Adds the entries of `other` whose keys are new here, all or none.
     pub fn merge(&self, other: &Self, initialize: bool) -> Result<()> {
-        ensure_room(other.cubins.fold(0, |total, key, _| total + self.estimate_bytes(key)))?;
+        ensure_room(other.cubins.sum(|key, _| self.estimate_bytes(key))?)?;
         self.cubins.match_capacity(&other.cubins)?;
         let (theirs, mut arrivals) = (other.entries()?, Vec::new());
         arrivals.try_reserve_exact(theirs.len())?;
         for (key, cubin) in &theirs {
             let reservation = self.with_key(key, |key| self.cubins.reserve(key)).map_err(about(key))?;
-            let present = if initialize { reservation.value() } else { None };
+            let present = if initialize { reservation.value()? } else { None };
             let cubin = present.unwrap_or_else(|| cubin.duplicate_with(&self.options.symbols));
             if initialize {
                 cubin.initialize().map_err(about(key))?;
@@ -214,17 +221,17 @@ impl CubinTable {
             arrivals.push((reservation, cubin));
         }
         let kept = self.cubins.fill_all(&arrivals)?;
-        // Another thread may have filled a key meanwhile, with a cubin that it did not load.
+        // Another thread may have given a key its own cubin meanwhile, without loading it.
         std::iter::zip(&theirs, kept)
             .filter(|_| initialize)
             .try_for_each(|((key, _), cubin)| cubin.initialize().map_err(about(key)))
     }
 
-    pub fn clear(&self) {
-        drop(self.cubins.remove_all());
+    pub fn clear(&self) -> Result<()> {
+        self.cubins.remove_all(false).map(drop)
     }
 
-    /// At least the memory that adding an entry takes, without its image.
+    /// An upper bound on the memory that a new entry takes, apart from its image.
     fn estimate_bytes(&self, key: &[u8]) -> usize {
         let records = 1 + usize::from(self.options.key_type.is_some());
         512 + key.len() + records * (256 + key.len().next_power_of_two())
@@ -232,26 +239,31 @@ impl CubinTable {
 
     /// The entries at one moment, oldest key first.
     pub fn entries(&self) -> Result<Vec<(StoredKey, Arc<Cubin>)>> {
-        self.cubins.snapshot(|key, cubin| (key.clone(), cubin.clone()))
+        self.cubins.snapshot(|key, cubin, _| (key.clone(), cubin.clone()))
     }
 
     pub fn summary(&self) -> Result<Vec<CubinInfo>> {
-        self.cubins.snapshot(|key, cubin| CubinInfo {
+        self.cubins.snapshot(|key, cubin, _| CubinInfo {
             key: key.clone(),
             image_size: cubin.image().len(),
             initialized: cubin.loaded().is_some(),
         })
     }
 
-    pub fn stats(&self) -> Stats {
+    /// The number of entries, and the size of their images.
+    pub fn totals(&self) -> Result<Totals> {
+        self.cubins.totals()
+    }
+
+    pub fn stats(&self) -> Result<Stats> {
         self.compiler.stats()
     }
 
-    pub fn serialized_size(&self) -> usize {
-        self.cubins.fold(blob::size([]), |size, key, cubin| size + blob::entry_size(key, cubin.image()))
+    pub fn serialized_size(&self) -> Result<usize> {
+        Ok(blob::size([]) + self.cubins.sum(|key, cubin| blob::entry_size(key, cubin.image()))?)
     }
 
-    /// Writes the entries of one moment into what `open` makes for their size.
+    /// Takes a snapshot of the entries, asks `open` for a buffer of their blob's size, and appends the blob to it.
     pub fn serialize<W>(
         &self,
         open: impl FnOnce(usize) -> Result<W>,

@@ -1,6 +1,6 @@
 //! The way back from an owner to its pointers, so that unregistering does not scan the table.
 //!
-//! A pointer that passes to another owner stays listed for a while, so users check each against the table.
+//! A pointer that passes to another owner stays listed for a while, so callers check each one against the table.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::error::{Result, error};
 
-/// An owner usually has a few, which then need no allocation.
+/// An owner usually has only a few pointers, and those need no allocation.
 type Pointers = SmallVec<[usize; 4]>;
 
 #[derive(Default)]
@@ -19,6 +19,7 @@ struct Holdings {
     held: usize,
 }
 
+#[derive(Default)]
 pub struct Owners(HashMap<usize, Holdings, FixedState>);
 
 impl Owners {
@@ -26,7 +27,7 @@ impl Owners {
         Self(HashMap::with_hasher(FixedState::with_seed(0)))
     }
 
-    /// Notes a pointer that was not the owner's.
+    /// Notes that the owner has gained a pointer.
     pub fn add(&mut self, owner: usize, pointer: usize) -> Result<()> {
         self.0.try_reserve(1)?;
         let holdings = self.0.entry(owner).or_default();
@@ -53,7 +54,7 @@ impl Owners {
         self.0.remove(&owner).unwrap_or_default().listed
     }
 
-    /// Each owner with each pointer listed for it, some perhaps twice.
+    /// Each owner with each pointer that is listed for it. A pair may come twice.
     pub fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         self.0
             .iter()

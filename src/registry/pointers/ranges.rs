@@ -78,7 +78,7 @@ impl<const SLOTS: usize> Array<SLOTS> {
 #[derive(Clone, Copy)]
 struct View<'a, const SLOTS: usize> {
     arrays: &'a [Array<SLOTS>; 2],
-    /// A count of changes, whose lowest bit picks the array, above that array's length.
+    /// The low bits are the array's length. Above them is a count of changes, whose parity picks the array.
     state: u64,
 }
 
@@ -102,10 +102,10 @@ impl<'a, const SLOTS: usize> View<'a, SLOTS> {
     }
 }
 
-/// Holds up to half as many ranges as `SLOTS`, a power of two, which leaves room for a hole after each.
+/// Holds up to half as many ranges as `SLOTS`, a power of two, which leaves room for holes between them and at the end.
 pub(super) struct Ranges<const SLOTS: usize> {
     state: AtomicU64,
-    /// The owner and start of each range that is no hole. Its lock is the writers'.
+    /// The owner and start of each range that is not a hole. Writers hold its lock.
     live: Mutex<BTreeSet<(usize, usize)>>,
     arrays: [Array<SLOTS>; 2],
 }
@@ -119,6 +119,12 @@ impl<const SLOTS: usize> Ranges<SLOTS> {
             }; 2];
             Self { state: AtomicU64::new(0), live: Mutex::new(BTreeSet::new()), arrays }
         }
+    }
+
+    /// Empties the ranges in a child that was forked in the middle of a change.
+    fn reset(&self) -> BTreeSet<(usize, usize)> {
+        self.state.store(self.view().next(0).state, Relaxed);
+        BTreeSet::new()
     }
 
     #[inline(always)]
@@ -138,7 +144,7 @@ impl<const SLOTS: usize> Ranges<SLOTS> {
     }
 
     pub fn insert(&self, new: Range) -> Result<()> {
-        let mut live = self.live.lock();
+        let mut live = self.live.lock_or_reset(|| self.reset());
         let view = self.view();
         let mut index = view.array().nearest(view.len(), new.start);
         match view.from(index).next() {
@@ -178,7 +184,7 @@ impl<const SLOTS: usize> Ranges<SLOTS> {
 
     /// Removes the owner's ranges that begin within `starts`. False if there are none.
     pub fn remove(&self, owner: usize, starts: RangeInclusive<usize>) -> bool {
-        let mut live = self.live.lock();
+        let mut live = self.live.lock_or_reset(|| self.reset());
         let count_before = live.len();
         while let Some(&(_, start)) = live.range((owner, *starts.start())..=(owner, *starts.end())).next() {
             live.remove(&(owner, start));
@@ -192,19 +198,23 @@ impl<const SLOTS: usize> Ranges<SLOTS> {
     }
 
     pub fn all(&self) -> Result<Vec<Range>> {
-        let live = self.live.lock();
+        let live = self.live.read_or_reset(|| self.reset());
         let mut all = Vec::new();
         all.try_reserve_exact(live.len())?;
         all.extend(self.view().from(0).filter(Range::is_live));
         Ok(all)
     }
 
-    /// Replaces everything with the live ones of `ranges`, and one hole after each.
+    /// Replaces everything with the live ones of `ranges`, and a hole after every second one. That leaves a
+    /// quarter of the slots free even at the limit, so that appending stays cheap.
     fn spread(&self, ranges: impl Iterator<Item = Range>) {
-        self.write(0, ranges.filter(Range::is_live).flat_map(|range| [range, Range::hole(range.end())]), 0);
+        let with_hole = |(index, range): (usize, Range)| {
+            once(range).chain((index % 2 == 0).then(|| Range::hole(range.end())))
+        };
+        self.write(0, ranges.filter(Range::is_live).enumerate().flat_map(with_hole), 0);
     }
 
-    /// Overwrites the slots from `first` on, and keeps any others below `kept`. For writers only.
+    /// Overwrites the slots from `first` on. The length becomes at least `kept`. For writers only.
     fn write(&self, first: usize, ranges: impl Iterator<Item = Range>, kept: usize) {
         let view = self.view();
         let spare = view.next(0).array();

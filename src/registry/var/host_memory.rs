@@ -5,10 +5,10 @@ use std::alloc::{self, Layout};
 
 use crate::error::{Result, error};
 
-/// As device allocators align, so that code tested on the host holds there.
+/// Device allocators align to this too, so code that is tested on host memory also works on a device.
 const ALIGNMENT: usize = 256;
 
-/// Dropping it leaks.
+/// Dropping it leaks the memory.
 pub struct HostMemory {
     address: usize,
     layout: Layout,

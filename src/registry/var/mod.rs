@@ -6,10 +6,12 @@ mod host_memory;
 mod ledger;
 mod manager;
 pub mod pool;
+mod table;
 mod variable;
 
-pub use allocator::Allocator;
-pub use heap::{Callbacks, Heap};
+pub use allocator::{Allocator, Family};
+pub use heap::Callbacks;
 pub use ledger::{Ledger, MemoryUsage};
-pub use manager::{Manager, VariableTable, managers};
-pub use variable::{Disposal, VariableInfo};
+pub use manager::{Manager, tables};
+pub use table::{Disposal, VariableTable};
+pub use variable::VariableInfo;

@@ -1,146 +1,172 @@
 //! The process's managers, by session. It is asked once per model, so a map under a lock will do.
 
 use std::collections::HashMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 
-use super::heap::{Heap, Provider};
-use super::{Allocator, Disposal, Manager};
+use super::allocator::Allocator;
+use super::manager::{self, Manager};
+use super::table::Disposal;
 use crate::error::{Quoted, Result, ensure, error};
 use crate::sync::Mutex;
 
-static SESSIONS: Mutex<HashMap<u64, Session, FixedState>> =
-    Mutex::new(HashMap::with_hasher(FixedState::with_seed(0)));
+type Sessions = HashMap<u64, Session, FixedState>;
+
+static SESSIONS: Mutex<Sessions> = Mutex::new(HashMap::with_hasher(FixedState::with_seed(0)));
+
+fn lock() -> impl DerefMut<Target = Sessions> {
+    SESSIONS.lock_or_reset(Sessions::default)
+}
+
+#[inline]
+fn read() -> impl Deref<Target = Sessions> {
+    SESSIONS.read_or_reset(Sessions::default)
+}
 
 struct Session {
-    manager: Arc<Manager>,
+    manager: Manager,
     leases: usize,
     wrappers: Vec<Wrapper>,
 }
 
 /// A host library's own object for a session's manager. Dropping it runs that library's code.
 struct Wrapper {
-    library: Provider,
+    /// Stands for the library: the object is destroyed only while this allocator's code is still there.
+    allocator: Arc<Allocator>,
     object: usize,
     destroy: Box<dyn Fn(usize) + Send>,
 }
 
 impl Drop for Wrapper {
     fn drop(&mut self) {
-        self.library.call(|_| (self.destroy)(self.object));
+        if let Some(Ok(_loan)) = self.allocator.functions().map(|functions| functions.freeing.borrow()) {
+            (self.destroy)(self.object);
+        }
     }
 }
 
 impl Session {
-    fn wrapper_of(&self, library: &Provider) -> Option<&Wrapper> {
-        self.wrappers.iter().find(|wrapper| Arc::ptr_eq(&wrapper.library, library))
+    fn wrapper_of(&self, allocator: &Arc<Allocator>) -> Option<&Wrapper> {
+        self.wrappers.iter().find(|wrapper| Arc::ptr_eq(&wrapper.allocator, allocator))
+    }
+
+    /// Frees the variables through `allocator`, if that is of the session's family.
+    fn end(self, allocator: Option<&Arc<Allocator>>, disposal: Disposal) -> Result<()> {
+        let manager = self.manager.share(allocator);
+        drop(self);
+        manager.finalize(disposal)
     }
 }
 
-/// Finds or starts a session and changes it under the lock. With no allocator, any heap will do.
-fn open<R>(id: u64, allocator: Option<&Allocator>, change: impl FnOnce(&mut Session) -> R) -> Result<R> {
-    let wanted = &allocator.unwrap_or_else(|| Allocator::host()).heap;
-    // Declared first, so that an unwanted manager is dropped after the lock.
-    let mut new = None;
-    let mut sessions = SESSIONS.lock();
-    if !sessions.contains_key(&id) {
-        drop(sessions); // a new manager takes a lock of its own
-        new = Some(Arc::new(Manager::new(wanted.clone(), Some(id))));
-        sessions = SESSIONS.lock();
-        sessions.try_reserve(1)?;
-    }
-    let session = sessions.entry(id).or_insert_with(|| Session {
-        manager: new.take().expect("the session was missing before"),
-        leases: 0,
-        wrappers: Vec::new(),
-    });
+/// Finds or starts a session, adds `leases` to it, and gives a handle. With no allocator, any will do.
+fn open(id: u64, allocator: Option<&Arc<Allocator>>, leases: usize) -> Result<Manager> {
+    let (wanted, mut sessions) = (allocator.unwrap_or_else(|| Allocator::host()), lock());
+    sessions.try_reserve(1)?;
+    let start = || Session { manager: Manager::new(wanted, Some(id)), leases: 0, wrappers: Vec::new() };
+    let session = sessions.entry(id).or_insert_with(start);
     ensure!(
-        allocator.is_none() || Arc::ptr_eq(&session.manager.heap, wanted),
+        allocator.is_none() || wanted.is_related_to(&session.manager.allocator),
         Conflict,
         "session {id} uses the allocator {}, and cannot also use the allocator {}",
-        Quoted(&session.manager.heap.name),
-        Quoted(&wanted.name)
+        Quoted(&session.manager.table.family.name),
+        Quoted(&wanted.family.name)
     );
-    Ok(change(session))
+    session.leases += leases;
+    Ok(session.manager.share(allocator))
 }
 
-pub fn manager(id: u64, allocator: Option<&Allocator>) -> Result<Arc<Manager>> {
-    open(id, allocator, |session| session.manager.clone())
+pub fn manager(id: u64, allocator: Option<&Arc<Allocator>>) -> Result<Manager> {
+    open(id, allocator, 0)
 }
 
-/// Calls `share`, under the lock, on this library's wrapper for the session. False if there is none.
+/// Calls `share`, under the lock, on this allocator's wrapper for the session. False if there is none.
 #[inline]
-pub fn share_wrapper(id: u64, library: &Allocator, share: impl FnOnce(usize)) -> bool {
-    let sessions = SESSIONS.lock();
-    let wrapper = library.provider.as_ref().and_then(|library| sessions.get(&id)?.wrapper_of(library));
+pub fn share_wrapper(id: u64, allocator: &Arc<Allocator>, share: impl FnOnce(usize)) -> bool {
+    let sessions = read();
+    let wrapper = sessions.get(&id).and_then(|session| session.wrapper_of(allocator));
     wrapper.map(|wrapper| share(wrapper.object)).is_some()
 }
 
-/// Gives the session a wrapper from `create`, unless meanwhile it gains one or is removed.
+/// Gives the session a wrapper from `create`, unless it gains one or is removed meanwhile.
 pub fn add_wrapper(
     id: u64,
-    allocator: &Allocator,
-    create: impl FnOnce(Arc<Manager>) -> Result<usize>,
+    allocator: &Arc<Allocator>,
+    create: impl FnOnce(Manager) -> Result<usize>,
     destroy: Box<dyn Fn(usize) + Send>,
 ) -> Result<()> {
-    let library = allocator.provider.clone();
-    let library = library.ok_or_else(|| {
+    let functions = allocator.functions();
+    let functions = functions.ok_or_else(|| {
         error!(InvalidArgument, "a wrapper needs an allocator from devreg_allocator_create")
     })?;
+    let _loan = functions.allocating.borrow().map_err(|error| error.about("the allocator"))?;
     let manager = manager(id, Some(allocator))?;
-    let wrapper = Wrapper { object: create(manager.clone())?, library, destroy };
+    let wrapper = Wrapper { object: create(manager.share(None))?, allocator: allocator.clone(), destroy };
     // Declared last, so that it is unlocked before an unwanted wrapper is dropped.
-    let mut sessions = SESSIONS.lock();
+    let mut sessions = lock();
     if let Some(session) = sessions.get_mut(&id)
-        && Arc::ptr_eq(&session.manager, &manager)
-        && session.wrapper_of(&wrapper.library).is_none()
+        && Arc::ptr_eq(&session.manager.table, &manager.table)
+        && session.wrapper_of(allocator).is_none()
     {
         session.wrappers.push(wrapper);
     }
     Ok(())
 }
 
-pub(super) fn drop_wrappers_of(library: &Provider) {
-    let mut dropped = Vec::new();
-    for session in SESSIONS.lock().values_mut() {
-        dropped.extend(session.wrappers.extract_if(.., |wrapper| Arc::ptr_eq(&wrapper.library, library)));
-    }
-}
-
-/// Ends the sessions, and returns the first failure to free.
-fn close(sessions: impl IntoIterator<Item = Session>, disposal: Disposal) -> Result<()> {
-    sessions.into_iter().map(|session| session.manager.finalize(disposal)).fold(Ok(()), Result::and)
-}
-
 /// Ends the session if `is_over`, which runs under the lock, says so.
-fn remove_if(id: u64, is_over: impl FnOnce(&mut Session) -> bool) -> Result<()> {
-    let mut sessions = SESSIONS.lock();
+fn remove_if(
+    id: u64,
+    allocator: Option<&Arc<Allocator>>,
+    is_over: impl FnOnce(&mut Session) -> bool,
+) -> Result<()> {
+    let mut sessions = lock();
     let removed = sessions.get_mut(&id).is_some_and(is_over).then(|| sessions.remove(&id));
     drop(sessions);
-    close(removed.flatten(), Disposal::Free)
+    removed.flatten().map_or(Ok(()), |session| session.end(allocator, Disposal::Free))
 }
 
-/// A leased session stays; its last lease ends it.
-pub fn remove(id: u64) -> Result<()> {
-    remove_if(id, |session| session.leases == 0)
+/// A leased session stays until its last lease ends.
+pub fn remove(id: u64, allocator: Option<&Arc<Allocator>>) -> Result<()> {
+    remove_if(id, allocator, |session| session.leases == 0)
 }
 
-/// Ends every session, leased or not.
-pub fn remove_all(disposal: Disposal) -> Result<()> {
-    let sessions = std::mem::take(&mut *SESSIONS.lock());
-    close(sessions.into_values(), disposal)
+/// Ends every session, leased or not, and returns the first failure to free.
+pub fn remove_all(allocator: Option<&Arc<Allocator>>, disposal: Disposal) -> Result<()> {
+    let sessions = std::mem::take(&mut *lock());
+    sessions.into_values().map(|session| session.end(allocator, disposal)).fold(Ok(()), Result::and)
 }
 
-pub(super) fn remove_sessions_on(heap: &Arc<Heap>) -> Result<()> {
-    let is_on_it = |_: &u64, session: &mut Session| Arc::ptr_eq(&session.manager.heap, heap);
-    let removed: Vec<_> = SESSIONS.lock().extract_if(is_on_it).map(|(_, session)| session).collect();
-    close(removed, Disposal::Free)
+/// Ends every call into the allocator's code. The last of a family first frees all of the family's memory.
+pub fn destroy_allocator(allocator: &Arc<Allocator>) -> Result<()> {
+    let Some(functions) = allocator.functions() else { return Ok(()) };
+    let mut outcome = functions.allocating.revoke();
+
+    // All under one lock, so that a new allocator of this name never finds a session of the old family.
+    let (mut sessions, mut wrappers) = (lock(), Vec::new());
+    for session in sessions.values_mut() {
+        wrappers
+            .extend(session.wrappers.extract_if(.., |wrapper| Arc::ptr_eq(&wrapper.allocator, allocator)));
+    }
+    let is_last = allocator.family.leave();
+    let is_over =
+        |_: &u64, session: &mut Session| is_last && session.manager.allocator.is_related_to(allocator);
+    let ended: Vec<_> = sessions.extract_if(is_over).collect();
+    drop(sessions);
+
+    if is_last {
+        let tables =
+            manager::tables().into_iter().filter(|table| Arc::ptr_eq(&table.family, &allocator.family));
+        outcome = tables.map(|table| table.finalize(allocator, Disposal::Free)).fold(outcome, Result::and);
+    }
+    drop((wrappers, ended));
+    allocator.unregister();
+    outcome.and(functions.freeing.revoke())
 }
 
 /// Each session's id and number of leases, by id.
 pub fn sessions() -> Vec<(u64, usize)> {
-    let mut sessions: Vec<_> = SESSIONS.lock().iter().map(|(&id, session)| (id, session.leases)).collect();
+    let mut sessions: Vec<_> = read().iter().map(|(&id, session)| (id, session.leases)).collect();
     sessions.sort_unstable();
     sessions
 }
@@ -148,21 +174,18 @@ pub fn sessions() -> Vec<(u64, usize)> {
 /// Keeps a session in the pool.
 pub struct Lease {
     id: u64,
-    manager: Arc<Manager>,
+    manager: Manager,
 }
 
 impl Lease {
-    pub fn begin(id: u64, allocator: Option<&Allocator>) -> Result<Self> {
-        open(id, allocator, |session| {
-            session.leases += 1;
-            Self { id, manager: session.manager.clone() }
-        })
+    pub fn begin(id: u64, allocator: Option<&Arc<Allocator>>) -> Result<Self> {
+        Ok(Self { id, manager: open(id, allocator, 1)? })
     }
 
     pub fn end(self) -> Result<()> {
-        remove_if(self.id, |session| {
-            // After `remove_all`, the id may name a new session, which this lease has no say in.
-            let is_ours = Arc::ptr_eq(&session.manager, &self.manager);
+        remove_if(self.id, Some(&self.manager.allocator), |session| {
+            // After `remove_all`, the id may name a new session, which this lease does not count for.
+            let is_ours = Arc::ptr_eq(&session.manager.table, &self.manager.table);
             session.leases -= usize::from(is_ours);
             is_ours && session.leases == 0
         })

@@ -5,9 +5,6 @@
 #elif !defined(AIR_RUNTIME_OM2_VAR_MANAGER_H_)
 #define AIR_RUNTIME_OM2_VAR_MANAGER_H_
 
-#include <cxxabi.h>
-
-#include <atomic>
 #include <memory>
 #include <string>
 
@@ -34,27 +31,23 @@ namespace gert {
 // Keeps these symbols apart from the original's, should a build still contain it.
 inline namespace devreg_compat {
 
-// Under a name of its own: after any static with a destructor, g++ has declared __dso_handle itself.
-extern DEVREG_PER_LIBRARY void* om2_this_library __asm__("__dso_handle");
-
 struct DEVREG_PER_LIBRARY Om2Log {
   static const char* name() { return "GE"; }
   static void warn(const char* message) { GELOGW("[OM2][Var] %s", message); }
 };
 
-// This shared object's allocator. It is destroyed at exit or unload, as the original's pool is, so that
-// libdevreg keeps no pointer into code that is gone.
+// This shared object's allocator. It works in any static destructor, and is destroyed only when the shared
+// object is unloaded, so that libdevreg keeps no pointer into code that is gone.
 class DEVREG_PER_LIBRARY Om2Allocator {
  public:
   static const DevregAllocator* Get() {
-    const DevregAllocator* const allocator = current_.load(std::memory_order_acquire);
-    return allocator != nullptr ? allocator : Open();
+    return ::devreg::compat::PerLibrary<Om2Allocator>::get().allocator_.handle();
   }
 
+  Om2Allocator() : allocator_(Options()) { ::devreg::compat::HostLogger<Om2Log>::start(); }
+
  private:
-  // Runs again if a later static destructor needs an allocator.
-  static const DevregAllocator* Open() {
-    ::devreg::compat::HostLogger<Om2Log>::start();
+  static DevregAllocatorOptions Options() {
     auto options = ::devreg::detail::sized<DevregAllocatorOptions>();
     options.name = "ge.om2";
     options.allocate = [](void*, uint32_t, size_t size, void** addr) noexcept {
@@ -66,16 +59,7 @@ class DEVREG_PER_LIBRARY Om2Allocator {
     options.deallocate = [](void*, uint32_t, void* addr, size_t) noexcept {
       return ::devreg::detail::Detour().run([&] { return static_cast<int32_t>(aclrtFree(addr)); });
     };
-    DevregAllocator* mine = nullptr;
-    ::devreg::check(devreg_allocator_create(&options, &mine));
-    DevregAllocator* earlier = nullptr;
-    if (!current_.compare_exchange_strong(earlier, mine)) {
-      (void)devreg_allocator_destroy(mine);
-      return earlier;
-    }
-    // Not std::atexit, which sanitizers do not run at unload.
-    (void)abi::__cxa_atexit(&Close, nullptr, &om2_this_library);
-    return mine;
+    return options;
   }
 
   static int32_t Allocate(size_t size, uint32_t memory_type, void** addr) noexcept {
@@ -83,9 +67,7 @@ class DEVREG_PER_LIBRARY Om2Allocator {
         [&] { return static_cast<int32_t>(Om2Malloc(addr, size, memory_type, 0)); });
   }
 
-  static void Close(void*) { (void)devreg_allocator_destroy(current_.exchange(nullptr)); }
-
-  static inline std::atomic<DevregAllocator*> current_{nullptr};
+  ::devreg::Allocator allocator_;
 };
 
 // GE's callers reduce every failure to one status, so the log line has to name the cause.
@@ -122,6 +104,8 @@ class Om2VarManager {
   // Not in the original: `memory_type`, such as RT_MEMORY_DDR, goes to Om2Malloc.
   ge::Status GetOrCreateVarAddr(const std::string& key, const uint32_t device_id, const size_t size,
                                 const uint32_t memory_type, void*& addr) {
+    if (memory_type == RT_MEMORY_HBM)
+      return GetOrCreateVarAddr(key, device_id, size, addr);  // the default type
     addr = nullptr;
     return Om2LogFailure([&] { addr = manager_.get_or_create(key, device_id, size, memory_type); });
   }
@@ -142,13 +126,11 @@ class Om2VarManager {
   ge::Status GetOrLoadVarAddr(const std::string& key, const uint32_t device_id, const size_t size, Load load,
                               void*& addr) {
     ge::Status loaded = ge::SUCCESS;
-    auto fill = [&](void* to, size_t) { return static_cast<int32_t>(loaded = load(to)); };
-    ::devreg::detail::Callback<decltype(fill)> callback(fill);
-    const ge::Status status = Om2LogFailure([&] {
-      ::devreg::check(
-          callback.finish(Om2VarManager_GetOrLoadVarAddr(manager_.handle(), key.data(), key.size(), device_id,
-                                                         size, &decltype(callback)::call, &callback, &addr)));
-    });
+    const auto fill = [&](void* to, size_t) {
+      return loaded = static_cast<ge::Status>(::devreg::detail::status_of(load, to));
+    };
+    addr = nullptr;
+    const ge::Status status = Om2LogFailure([&] { addr = manager_.get_or_load(key, device_id, size, fill); });
     return loaded != ge::SUCCESS ? loaded : status;
   }
 
@@ -182,8 +164,10 @@ class Om2VarManagerPool {
     return manager;
   }
 
-  void RemoveManager(const uint64_t session_id) { (void)Om2VarManagerPool_RemoveManager(session_id); }
-  void Destroy() noexcept { (void)Om2VarManagerPool_Destroy(); }
+  void RemoveManager(const uint64_t session_id) {
+    (void)Om2VarManagerPool_RemoveManagerWith(session_id, Om2Allocator::Get());
+  }
+  void Destroy() noexcept { (void)Om2VarManagerPool_DestroyWith(Om2Allocator::Get()); }
 
   // Not in the original: keeps the session until the last lease on it goes. Throws devreg::Error.
   ::devreg::Lease Lease(const uint64_t session_id) {

@@ -1,14 +1,20 @@
-//! One shard's mappings. It seldom has more than one, so that one needs no table.
+//! One shard of a manager's mappings. A shard seldom has more than one, so the first is kept outside the table.
 
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
-use super::Mapping;
 use crate::error::Result;
 use crate::sync::Thread;
 
-pub struct Entry<C> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mapping {
+    pub storage: usize,
+    pub stream: usize,
+    pub pointer: usize,
+}
+
+pub struct OpenMapping<C> {
     pub mapping: Mapping,
     pub phase: Phase<C>,
 }
@@ -19,21 +25,21 @@ pub enum Phase<C> {
     Unmapping(Thread),
 }
 
-pub struct Entries<C> {
-    first: Option<Entry<C>>,
+pub struct Shard<C> {
+    first: Option<OpenMapping<C>>,
     #[allow(clippy::box_collection)] // keeps a shard within two cache lines
-    rest: Option<Box<HashMap<usize, Entry<C>, FixedState>>>,
+    rest: Option<Box<HashMap<usize, OpenMapping<C>, FixedState>>>,
 }
 
-impl<C> Default for Entries<C> {
+impl<C> Default for Shard<C> {
     fn default() -> Self {
         Self { first: None, rest: None }
     }
 }
 
-impl<C> Entries<C> {
+impl<C> Shard<C> {
     #[inline(always)]
-    pub fn get(&mut self, storage: usize) -> Option<&mut Entry<C>> {
+    pub fn get(&mut self, storage: usize) -> Option<&mut OpenMapping<C>> {
         match &mut self.first {
             Some(first) if first.mapping.storage == storage => Some(first),
             _ => self.rest.as_mut()?.get_mut(&storage),
@@ -49,12 +55,12 @@ impl<C> Entries<C> {
         Ok(())
     }
 
-    /// The entry's storage must have none yet.
+    /// The storage must not be mapped yet.
     #[inline(always)]
-    pub fn add(&mut self, entry: Entry<C>) {
+    pub fn add(&mut self, open: OpenMapping<C>) {
         match &mut self.first {
-            free @ None => *free = Some(entry),
-            Some(_) => drop(self.rest.get_or_insert_default().insert(entry.mapping.storage, entry)),
+            free @ None => *free = Some(open),
+            Some(_) => drop(self.rest.get_or_insert_default().insert(open.mapping.storage, open)),
         }
     }
 
@@ -67,7 +73,11 @@ impl<C> Entries<C> {
         }
     }
 
+    pub fn len(&self) -> usize {
+        usize::from(self.first.is_some()) + self.rest.as_ref().map_or(0, |rest| rest.len())
+    }
+
     pub fn mappings(&self) -> impl Iterator<Item = Mapping> {
-        self.first.iter().chain(self.rest.iter().flat_map(|rest| rest.values())).map(|entry| entry.mapping)
+        self.first.iter().chain(self.rest.iter().flat_map(|rest| rest.values())).map(|open| open.mapping)
     }
 }
