@@ -118,7 +118,7 @@ fn the_compilers_names_survive_every_kind_of_copy() {
     let symbols = Some(Symbols::new(Some(c"other"), None, None).into());
     let merged = Registry::new(RegistryOptions { symbols, ..RegistryOptions::default() });
     merged.merge(&first.try_clone().unwrap(), false).unwrap();
-    assert_eq!(merged.get(b"key").unwrap().lowered_names(), lowered);
+    assert_eq!(merged.get(b"key").unwrap().unwrap().lowered_names(), lowered);
 }
 
 fn nested_instance(depth: usize) -> String {
