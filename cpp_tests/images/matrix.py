@@ -176,7 +176,10 @@ def faults_of(image: Path, expected: list[Member]) -> Iterator[str]:
             yield f"the kernels' names are {names}"
         if (entry["smem_size"], entry["kernel_type"]) != (40 << 10, 0):
             yield f"the globals are {entry['smem_size']} and {entry['kernel_type']}"
-    run(DEVREG, "verify", image)
+    if warning := subprocess.run(
+        [DEVREG, "verify", image], capture_output=True, text=True, check=True
+    ).stderr:
+        yield warning
     for bad in damaged(image):
         if (
             subprocess.run([DEVREG, "verify", "-"], input=bad, capture_output=True, check=False).returncode
