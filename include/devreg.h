@@ -214,12 +214,11 @@ typedef struct DevregKeyType {
 
 // The disk cache behind a registry, which lets processes compile each kernel once between them.
 //
-// It is off unless a directory is given, here or in the environment. A fault in it never fails a call: it
-// is counted, and reported as a warning.
+// It is on by default. A fault in it never fails a call: it is counted, and reported as a warning.
 typedef struct DevregCacheOptions {
   size_t struct_size;
   // Where to keep this user's folder, or "" for no cache. It may start with "~/".
-  // Default: DEVREG_CACHE_DIR.
+  // Default: DEVREG_CACHE_DIR, or XDG_CACHE_HOME, or "~/.cache".
   const char *directory;
   // Names all that decides the output of the caller's compile functions besides the key, such as their
   // build and the model. Without one, only what is compiled from source is cached.
@@ -228,7 +227,7 @@ typedef struct DevregCacheOptions {
   // Past this many bytes, the least recently used entries go. Default: DEVREG_CACHE_MAX_SIZE, or 1 GiB.
   uint64_t max_size;
   // How long to wait for another process's compile before doing it too.
-  // Default: DEVREG_CACHE_WAIT_MS, or a minute.
+  // Default: DEVREG_CACHE_WAIT_MS, or for as long as that compile runs.
   uint64_t wait_ms;
 } DevregCacheOptions;
 
@@ -264,10 +263,18 @@ typedef struct DevregCubinRegistryStats {
   uint64_t compile_ns;
   // Cubins that the disk cache supplied.
   uint64_t cache_hits;
-  // Cubins that the disk cache did not have, though it was on.
+  // Cubins that the disk cache did not have, though it was on: the sum of the four counts below.
   uint64_t cache_misses;
   // Faults of the disk cache, including those that kept it from being used. Each was reported as a warning.
   uint64_t cache_faults;
+  // Misses because nothing was stored for the source or key.
+  uint64_t cache_misses_new;
+  // Misses because a file that the compile reads had changed.
+  uint64_t cache_misses_changed;
+  // Misses because a setting, the folder or the entry could not be used.
+  uint64_t cache_misses_unusable;
+  // Misses whose result cannot be stored either, as when a source uses `__TIME__`.
+  uint64_t cache_misses_uncacheable;
 } DevregCubinRegistryStats;
 
 // A file that the source can include, held in memory.
@@ -292,8 +299,8 @@ typedef struct DevregSource {
   // Up to 65536 of NVRTC's options, such as "-DHEAD_SIZE=128" or "-I/usr/local/cuda/include".
   const char *const *options;
   size_t option_count;
-  // Up to 65536 instances of templates to compile, such as "ops::scale<float, 4>". The registry's own
-  // `kernel_name` need not be among them.
+  // Up to 65536 kernels, such as "ops::scale<float, 4>". Each is compiled, and is then found by this
+  // spelling. The registry's own `kernel_name` need not be among them.
   const char *const *kernel_names;
   size_t kernel_name_count;
 } DevregSource;
@@ -753,8 +760,8 @@ DevregStatus CubinObjRegistry_getStats(const struct DevregCubinRegistry *registr
 //
 // NVRTC is the file that DEVREG_NVRTC_LIBRARY names, or else an installed 12.1 to 13.x. Each compile runs in
 // a child process, which has ended when the call returns; if that dies, the compile has failed.
-// `log` may be null. Otherwise it receives all that the compiler said, also when the call fails, and is
-// empty if nothing was compiled. Free it afterwards.
+// `log` may be null. Otherwise it receives all that the compiler said, also when the call fails, or when
+// the cache supplies the cubin. It is empty if the key had a cubin already. Free it afterwards.
 // Fails with `DEVREG_COMPILE_FAILED`, `DEVREG_UNAVAILABLE` or as `CubinObj_initialize`, and adds nothing.
 DevregStatus CubinObjRegistry_insertCubinFromSource(const struct DevregCubinRegistry *registry,
                                                     const void *key,

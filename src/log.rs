@@ -36,15 +36,21 @@ impl Logger {
     }
 }
 
+/// For what is no fault, such as the reason for a cache miss. Only `DEVREG_LOG` shows it.
+pub fn note(message: impl Display) {
+    // A value that is no flag, such as "debug", still asks for output.
+    if settings::LOG.get().map_or(true, |flag| flag == Some(true)) {
+        let _uncancellable = Uncancellable::begin();
+        // One write, so that lines from several threads stay whole. There is nowhere to report a failure.
+        let _ = rustix::io::write(rustix::stdio::stderr(), format!("devreg: {message}\n").as_bytes());
+    }
+}
+
 /// Runs host code, so the caller must hold no lock.
 #[cold]
 pub fn warn(message: impl Display) {
     let _uncancellable = Uncancellable::begin();
-    // A value that is no flag, such as "debug", still asks for output.
-    if settings::LOG.get().map_or(true, |flag| flag == Some(true)) {
-        // One write, so that lines from several threads stay whole. There is nowhere to report a failure.
-        let _ = rustix::io::write(rustix::stdio::stderr(), format!("devreg: {message}\n").as_bytes());
-    }
+    note(&message);
     let listeners = LISTENERS.read_or_reset(Vec::new).clone();
     let message = CString::new(message.to_string().replace('\0', "\\0")).expect("it has no NUL");
     let mut told: Vec<&[u8]> = Vec::new();

@@ -135,9 +135,9 @@ impl CubinRegistry {
     fn read(registry: &cubin::CubinTable) -> Result<Self> {
         let stats = registry.stats()?;
         Ok(Self {
-            cache_faults: stats.cache_faults,
-            cache_hits: stats.cache_hits,
-            cache_misses: stats.cache_misses,
+            cache_faults: stats.cache.faults,
+            cache_hits: stats.cache.hits,
+            cache_misses: stats.cache.misses.iter().sum(),
             compile_seconds: stats.compile_time.as_secs_f64(),
             compiles: stats.compiles,
             entries: List(

@@ -1,4 +1,4 @@
-//! What release 0.1.0 compiled from source is still served. Its key is rebuilt here from the manual's description.
+//! What release 0.1.0 compiled from source could be stale, so it is never served. Its key is rebuilt here.
 
 use std::ffi::CString;
 use std::os::unix::fs::MetadataExt;
@@ -19,7 +19,7 @@ fn number(number: u64) -> Vec<u8> {
 
 #[test]
 #[allow(unsafe_code)]
-fn an_entry_of_the_first_release_is_served_until_its_header_changes() {
+fn an_entry_of_the_first_release_is_listed_but_not_served() {
     let scratch = tempfile::tempdir().unwrap();
     let root = scratch.path().canonicalize().unwrap();
     let (nvrtc, header) = (root.join("libnvrtc.so.13"), root.join("value.h"));
@@ -41,18 +41,13 @@ fn an_entry_of_the_first_release_is_served_until_its_header_changes() {
     ];
     let digest = blake3::hash(&fields.concat().concat());
     let entry = CacheEntry { digest: digest.as_bytes(), label: b"k.cu sm_90", key: b"", image: b"old image" };
-    Folder::within(&root, Trust::User).publish(&entry).unwrap();
+    let folder = Folder::within(&root, Trust::User);
+    folder.publish(&entry).unwrap();
 
-    let start = || {
-        let cache = Some(Arc::new(Options { directory: Some(root.clone()), ..Options::default() }));
-        let registry = Registry::new(RegistryOptions { cache, ..RegistryOptions::default() });
-        let source = Source { name, text, arch, options: vec![&option], ..Source::default() };
-        registry
-            .insert_source(b"key", &source, false, &mut Vec::new())
-            .map(|()| registry.get(b"key").unwrap().unwrap())
-            .unwrap()
-    };
-    assert_eq!(start().unwrap().image(), b"old image");
-    std::fs::write(&header, "#define VALUE 2").unwrap();
-    assert!(start().is_err_and(|error| error.message().contains("cannot open NVRTC")));
+    let cache = Some(Arc::new(Options { directory: Some(root), ..Options::default() }));
+    let registry = Registry::new(RegistryOptions { cache, ..RegistryOptions::default() });
+    let source = Source { name, text, arch, options: vec![&option], ..Source::default() };
+    let inserted = registry.insert_source(b"key", &source, false, &mut Vec::new());
+    assert!(inserted.is_err_and(|error| error.message().contains("cannot open NVRTC")));
+    assert_eq!(folder.entries().unwrap().len(), 1);
 }

@@ -1,6 +1,4 @@
-// One process compiles while the others wait, and nobody waits for ever. Unless a test shortens it, the
-// wait is longer than the test's time limit, so a needless one fails.
-#include <sys/stat.h>
+// One process compiles while the others wait. A wait has no limit, so a needless one times the test out.
 #include <sys/wait.h>
 
 #include <csignal>
@@ -11,25 +9,17 @@ namespace cache {
 
 class Lock : public Test {
  protected:
-  Lock() { cache_options.wait_ms = 3600 * 1000; }
-
   // Until another process sleeps between two tries for a lock.
   static void wait_until_asleep(const std::string& pid) {
     if (pid == std::to_string(getpid())) return;
     const fs::path process = "/proc/" + pid;
     const auto is_lock_file = [](const fs::path& descriptor) {
       std::error_code closed;
-      return fs::read_symlink(descriptor, closed).filename() == "lock";
+      return fs::read_symlink(descriptor, closed).extension() == ".lock";
     };
     while (std::none_of(fs::directory_iterator(process / "fd"), {}, is_lock_file) ||
            !support::mentions(read_file(process / "status"), {"(sleeping)"}))
       std::this_thread::yield();
-  }
-
-  ino_t lock_inode() const {
-    struct stat status{};
-    EXPECT_EQ(stat((folder() / "lock").c_str(), &status), 0);
-    return status.st_ino;
   }
 };
 
@@ -61,10 +51,7 @@ TEST_F(Lock, DifferentKeysCompileAtTheSameTime) {
 }
 
 // https://github.com/flashinfer-ai/flashinfer/pull/3777
-TEST_F(Lock, AKilledHolderBlocksNobodyAndTheLockFileStays) {
-  start("earlier");
-  fs::create_hard_link(folder() / "lock", root / "keeps the inode from being used again");
-  const ino_t before = lock_inode();
+TEST_F(Lock, AKilledHolderBlocksNobodyAndNoLockFileStays) {
   const int killed = ranks::run(2, [&](const ranks::Rank& self) {
     if (self.rank == 0) start("a", [&] { self.barrier(), support::linger(), raise(SIGKILL); });
     self.barrier();
@@ -73,16 +60,15 @@ TEST_F(Lock, AKilledHolderBlocksNobodyAndTheLockFileStays) {
     EXPECT_EQ(heir.warnings, "");
   });
   EXPECT_EQ(killed, 1);
-  EXPECT_EQ(lock_inode(), before);
+  EXPECT_TRUE(files(".lock").empty());
 }
 
-TEST_F(Lock, AStuckHolderIsWaitedForOnlySoLongAndOnlyOnce) {
+TEST_F(Lock, ASettingLimitsTheWait) {
   ranks::run(2, [&](const ranks::Rank& self) {
     if (self.rank == 0) return void(start("a", [&] { self.barrier(), self.barrier(); }));
     self.barrier();
-    cache_options.wait_ms = 0;
     setenv("DEVREG_CACHE_WAIT_MS", "50", 1);
-    EXPECT_TRUE(survived(start("a"), {"for 50 ms", "stuck"}));
+    EXPECT_TRUE(survived(start("a"), {"gave up", "after 50 ms"}));
     EXPECT_TRUE(start("a").hit());
     self.barrier();
   });
@@ -129,20 +115,30 @@ TEST_F(Lock, NobodyWaitsForACacheThatHoldsNothing) {
              [&](const ranks::Rank& self) { EXPECT_TRUE(start("a", [&] { self.barrier(); }).compiled()); });
 }
 
-TEST_F(Lock, OnlyOneTakesTheTurnOfAKilledHolder) {
-  ranks::run(1, [&](const ranks::Rank&) {
-    std::atomic<int> compiles{0};
-    const pid_t holder = fork();
-    ASSERT_GE(holder, 0);
-    if (holder == 0) start("a", [] { raise(SIGSTOP); });
-    waitpid(holder, nullptr, WUNTRACED);
-    support::together(4, [&](int thread) {
-      if (thread == 0) return support::linger(), void(kill(holder, SIGKILL));
-      devreg::CubinRegistry(&options).insert_compiled(
-          "a", [&] { return ++compiles, support::linger(), devreg::Cubin("x"); });
+TEST_F(Lock, OnlyOneTakesTheTurnOfAKilledHolderWhateverElseWasStored) {
+  ranks::run(5, [&](const ranks::Rank& self) {
+    if (self.rank > 0) {
+      self.exchange(std::to_string(getpid()));
+      start("a",
+            [&] { std::ofstream(root / "compiles", std::ios::app) << 'x' << std::flush, support::linger(); });
+      return;
+    }
+    start("a", [&] {
+      for (const std::string& pid : self.exchange(std::to_string(getpid()))) wait_until_asleep(pid);
+      start("another kernel");
+      raise(SIGKILL);
     });
-    EXPECT_EQ(compiles, 1);
   });
+  EXPECT_EQ(read_file(root / "compiles"), "x");
+}
+
+TEST_F(Lock, AHolderThatIsStoppedIsNotWaitedFor) {
+  const pid_t holder = fork();
+  ASSERT_GE(holder, 0);
+  if (holder == 0) start("a", [] { raise(SIGSTOP); }), _exit(0);
+  waitpid(holder, nullptr, WUNTRACED);
+  EXPECT_TRUE(survived(start("a"), {"process " + std::to_string(holder), "is stopped"}));
+  kill(holder, SIGKILL), waitpid(holder, nullptr, 0);
 }
 
 TEST_F(Lock, CompilesThatNeedEachOthersKeysDoNotDeadlock) {
@@ -160,18 +156,21 @@ TEST_F(Lock, ACompileMayWantItsOwnKeyInAnotherRegistryOrAForkedChild) {
   start("b", [&] { in_new_process([&] { EXPECT_TRUE(start("b").compiled()); }); });
 }
 
-TEST_F(Lock, AChildForkedDuringACompileDoesNotKeepTheLock) {
-  pid_t child = 0;
-  const auto fork_and_fail = [&] {
-    if ((child = fork()) == 0) alarm(200), pause();
-    throw support::HostException();
+TEST_F(Lock, AChildThatOutlivesAKilledHolderDoesNotKeepItsLock) {
+  int alive[2];
+  ASSERT_EQ(pipe(alive), 0);
+  const auto fork_and_die = [&] {
+    char nothing;
+    if (fork() == 0) close(alive[1]), _exit(read(alive[0], &nothing, 1));
+    raise(SIGKILL);
   };
-  EXPECT_THROW(start("a", fork_and_fail), support::HostException);
+  const pid_t holder = fork();
+  ASSERT_GE(holder, 0);
+  if (holder == 0) start("a", fork_and_die);
+  waitpid(holder, nullptr, 0);
   cache_options.wait_ms = 1;
   EXPECT_EQ(start("a").warnings, "");
-  ASSERT_GT(child, 0);
-  kill(child, SIGKILL);
-  waitpid(child, nullptr, 0);
+  close(alive[0]), close(alive[1]);
 }
 
 }  // namespace cache

@@ -16,14 +16,41 @@ TEST_F(Reuse, ASecondStartCompilesNothing) {
   EXPECT_TRUE(start("b").compiled());
 }
 
-TEST_F(Reuse, TheCacheIsOffUnlessAskedFor) {
+TEST_F(Reuse, AnEmptyDirectoryTurnsTheCacheOff) {
+  setenv("XDG_CACHE_HOME", root.c_str(), 1);
   cache_options.directory = "";
   EXPECT_EQ(start("a").cache_misses, 0u);
   cache_options.directory = nullptr;
-  setenv("DEVREG_CACHE_DIR", "", 1);
-  EXPECT_EQ(start("a").cache_misses, 0u);
-  unsetenv("DEVREG_CACHE_DIR");
-  EXPECT_EQ(start("a").cache_misses, 0u);
+  for (const char* empty : {"", "\"\"\r"}) {
+    setenv("DEVREG_CACHE_DIR", empty, 1);
+    EXPECT_EQ(start("a").cache_misses, 0u);
+  }
+  EXPECT_TRUE(fs::is_empty(root));
+}
+
+TEST_F(Reuse, TheCacheIsOnByDefault) {
+  unsetenv("DEVREG_CACHE_DIR"), setenv("HOME", root.c_str(), 1);
+  const std::pair<fs::path, fs::path> defaults[] = {{root / "xdg", "xdg"}, {"relative", ".cache"}};
+  for (const auto& [xdg, used] : defaults) {
+    setenv("XDG_CACHE_HOME", xdg.c_str(), 1);
+    directory = root / used;
+    EXPECT_TRUE(start("a").compiled() && start("a").hit());
+    EXPECT_EQ(files().size(), 1u) << used;
+  }
+}
+
+TEST_F(Reuse, ADefaultFolderThatCannotBeMadeIsAMissAndNoFault) {
+  unsetenv("DEVREG_CACHE_DIR"), setenv("XDG_CACHE_HOME", "/dev/null", 1);
+  const Start cold = start("a");
+  EXPECT_EQ(cold.cache_misses_unusable, 1u);
+  EXPECT_EQ(cold.cache_faults, 0u);
+  EXPECT_EQ(cold.warnings, "");
+}
+
+TEST_F(Reuse, RootMakesNoDefaultFolderInAnotherUsersHome) {
+  if (chown(root.c_str(), geteuid() + 1, -1) != 0) GTEST_SKIP() << "only root can give a folder away";
+  unsetenv("DEVREG_CACHE_DIR"), unsetenv("XDG_CACHE_HOME"), setenv("HOME", root.c_str(), 1);
+  EXPECT_EQ(start("a").warnings, "");
   EXPECT_TRUE(fs::is_empty(root));
 }
 

@@ -90,14 +90,13 @@ TEST_F(SwappedHeader, DifferentTagsShareNothing) {
   EXPECT_EQ(get_xqa(128, 0, "third"), "first");
 }
 
-TEST_F(SwappedHeader, AMissingTagIsReportedAndNothingIsCached) {
+TEST_F(SwappedHeader, WithoutATagNothingIsCachedAndNothingIsSaid) {
   support::Warnings warnings;
   setenv("DEVREG_CACHE_TAG", "", 1);
   EXPECT_EQ(get_xqa(128, 0, "first"), "first");
   unsetenv("DEVREG_CACHE_TAG");
   EXPECT_EQ(get_xqa(128, 0, "second"), "second");
-  ASSERT_EQ(warnings.lines().size(), 2u);
-  EXPECT_TRUE(support::mentions(warnings.lines()[1], {"DEVREG_CACHE_TAG is not set"}));
+  EXPECT_TRUE(warnings.lines().empty());
   EXPECT_TRUE(fs::is_empty(root));
 }
 

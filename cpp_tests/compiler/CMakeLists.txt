@@ -7,6 +7,7 @@ target_compile_definitions(compiler_test PRIVATE
   CCCL_INCLUDE="${DEVREG_DEPS}/cccl/nvidia/cu13/include"
   CUB_KERNEL="${PROJECT_SOURCE_DIR}/examples/warm_start/sort.cu"
   COMPILING_HOST="$<TARGET_FILE:compiling_host>"
+  OLD_CACHE="${CMAKE_CURRENT_SOURCE_DIR}/cache_of_0.2.0"
   LIBDEVREG="$<TARGET_FILE:devreg::devreg>"
   NVRTC_12_9="${DEVREG_DEPS}/cuda-12.9/nvidia/cuda_nvrtc/lib/libnvrtc.so.12"
   NVRTC_13_0="${DEVREG_DEPS}/cuda-13.0/nvidia/cu13/lib/libnvrtc.so.13"

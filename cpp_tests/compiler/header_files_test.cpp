@@ -1,4 +1,4 @@
-// Headers on disk count by their contents: no kernel is stale, and none is lost when they move.
+// Headers on disk count by their contents: no kernel is stale, and a project can move.
 #include "compiler_fixture.h"
 
 namespace compiler {
@@ -65,41 +65,31 @@ TEST_P(HeaderFiles, OneThatAppearsWhereTheCompileLookedCounts) {
   EXPECT_TRUE(again.hit() && answers(again, late));
 }
 
-TEST_P(HeaderFiles, TheyMayMoveAndGetNewTimes) {
+TEST_P(HeaderFiles, RelativeOnesMoveWithTheirProjectAndMayGetNewTimes) {
+  const auto start_in = [&](const char* project, const std::vector<std::string>& options) {
+    fs::current_path(root / project);
+    return compile_with("#include \"value.h\"", options);
+  };
   edit("a/include/value.h");
-  EXPECT_TRUE(compile_with("#include \"value.h\"", {include("a"), include("a/include")}).compiled());
   fs::copy("a", "b", fs::copy_options::recursive);
-  edit("a/include/value.h");
-  fs::current_path("/");
-  EXPECT_TRUE(compile_with("#include \"value.h\"", {include("b"), include("b/include")}).hit());
+  EXPECT_TRUE(start_in("a", {"-Iinclude"}).compiled());
+  EXPECT_TRUE(start_in("b", {"-Iinclude"}).hit());
+  EXPECT_TRUE(start_in("a", {include("a/include")}).compiled());
+  EXPECT_TRUE(start_in("b", {include("a/include")}).hit());
+  // Debug information has the working directory.
+  EXPECT_TRUE(start_in("a", {"-Iinclude", "-lineinfo"}).compiled());
+  EXPECT_TRUE(start_in("a", {"-Iinclude", "-lineinfo"}).hit());
+  EXPECT_TRUE(start_in("b", {"-Iinclude", "-lineinfo"}).compiled());
 }
 
-TEST_P(HeaderFiles, OneThatIsNamedByItsOwnPathDoesNotMoveWithAFolder) {
-  for (const fs::path& name : {root / "a/value.h", fs::path("a/value.h")}) {
-    const std::string before = "#include \"" + name.string() + "\"";
-    edit("a/value.h");
-    compile_with(before, {include("a")});
-    fs::remove_all("b"), fs::copy("a", "b");
-    const int32_t value = edit("a/value.h");
-    EXPECT_TRUE(answers(compile_with(before, {include("b")}), value)) << name;
-  }
-}
-
-TEST_P(HeaderFiles, AKernelThatHoldsTheirPathsIsCompiledAgainWhenTheyMove) {
-  fs::create_directory("first");
-  write_file("first/value.h", "#define VALUE 1\n__device__ char here[] = __FILE__;");
-  compile_with("#include <value.h>", {"-Ifirst"});
-  EXPECT_TRUE(compile_with("#include <value.h>", {"-Ifirst"}).hit());
-  fs::rename("first", "second");
-  EXPECT_NE(compile_with("#include <value.h>", {"-Isecond"}).image.find("second/value.h"), std::string::npos);
-}
-
-TEST_P(HeaderFiles, OneWithAByteOrderMarkCompilesOrIsNamed) {
+TEST_P(HeaderFiles, OneWithAByteOrderMarkWorksLikeAPlainOne) {
   write_file("windows.h", "\xEF\xBB\xBF#define VALUE 0x5EED0001\r\n");
   EXPECT_TRUE(answers(compile_with("#include \"windows.h\"", {}), 0x5EED0001));
-  write_file("windows.h", std::string("\xFF\xFE/\0/\0", 6));
-  EXPECT_TRUE(support::throws([&] { compile_with("#include \"windows.h\"", {}); }, DEVREG_COMPILE_FAILED,
-                              {"has the byte order mark of UTF-16"}));
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : std::string("#define VALUE 0x5EED0002\r\n")) utf16 += {letter, '\0'};
+  write_file("windows.h", utf16);
+  EXPECT_TRUE(answers(compile_with("#include \"windows.h\"", {}), 0x5EED0002));
+  EXPECT_TRUE(compile_with("#include \"windows.h\"", {}).hit());
 }
 
 }  // namespace compiler

@@ -1,5 +1,6 @@
 // NVRTC runs in a process of its own, which neither harms the host nor depends on its state.
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -19,7 +20,7 @@ using support::throws;
 
 class Helper : public Test {
  protected:
-  Helper() { unsetenv("DEVREG_CACHE_DIR"); }
+  Helper() { setenv("DEVREG_CACHE_DIR", "", 1); }
 
   void expect_clean_compile() const {
     const Start start = compile(answering("0x5EED0001"));
@@ -28,16 +29,23 @@ class Helper : public Test {
     EXPECT_FALSE(is_open(getenv("DEVREG_NVRTC_LIBRARY")));
   }
 
-  // Waits until `host` has a helper that has loaded NVRTC.
+  // Those that have loaded NVRTC.
+  static std::vector<pid_t> helpers_of(pid_t host) {
+    std::vector<pid_t> helpers;
+    for (const fs::path& process : fs::directory_iterator("/proc")) {
+      if (read_file(process / "comm") == "devreg-nvrtc\n" &&
+          mentions(read_file(process / "status"), {"PPid:\t" + std::to_string(host) + "\n"}) &&
+          mentions(read_file(process / "maps"), {"libnvrtc"})) {
+        helpers.push_back(std::stoi(process.filename()));
+      }
+    }
+    return helpers;
+  }
+
+  // Waits until there is one.
   static pid_t helper_of(pid_t host) {
     for (;; std::this_thread::yield()) {
-      for (const fs::path& process : fs::directory_iterator("/proc")) {
-        if (read_file(process / "comm") == "devreg-nvrtc\n" &&
-            mentions(read_file(process / "status"), {"PPid:\t" + std::to_string(host) + "\n"}) &&
-            mentions(read_file(process / "maps"), {"libnvrtc"})) {
-          return std::stoi(process.filename());
-        }
-      }
+      for (const pid_t helper : helpers_of(host)) return helper;
     }
   }
 
@@ -114,9 +122,6 @@ TEST_F(Helper, AHeaderThatChangesDuringItsCompileKeepsTheKernelOutOfTheCache) {
     EXPECT_GT(read(watcher, &event, sizeof event), 0);
     std::ofstream(root / "first.h", std::ios::app) << " int";
   });
-  // With a kernel name there is no search for an entry of 0.1.0, so only the helper opens the header.
-  source.kernel_names = {"unused<1>"};
-  source.text += "template <int> __global__ void unused() {}";
   EXPECT_TRUE(survived(compile(source), {"changed during the compile"}));
   editor.join(), close(watcher);
   EXPECT_TRUE(files().empty());
@@ -146,7 +151,7 @@ TEST_F(Helper, ItWorksWhateverTheHostHasDoneToItself) {
         sigfillset(&all), sigdelset(&all, SIGALRM);
         sigprocmask(SIG_SETMASK, &all, nullptr);
       },
-      [] { clearenv(), setenv("DEVREG_NVRTC_LIBRARY", NVRTC_13_5, 1); },
+      [] { clearenv(), setenv("DEVREG_CACHE_DIR", "", 1), setenv("DEVREG_NVRTC_LIBRARY", NVRTC_13_5, 1); },
       [] { setenv("LD_PRELOAD", "/absent.so", 1), setenv("LD_TRACE_LOADED_OBJECTS", "1", 1); },
       [&] {
         fs::create_directory(root / "gone"), fs::current_path(root / "gone"), fs::remove(root / "gone");
@@ -192,14 +197,51 @@ TEST_F(Helper, TheLibraryAloneIsEnoughWhateverBecomesOfItsFile) {
   }
 }
 
-TEST_F(Helper, WithoutProcessesTheHostCompilesWithAWarningAndStillCaches) {
+TEST_F(Helper, WithoutProcessesTheHostIsServedAndCompilesWithAWarningButStoresNothing) {
   cache_options.directory = directory.c_str();
+  compile(answering("1"));
   in_new_process([&] {
     refuse_calls({SYS_execve}, EPERM);
+    EXPECT_TRUE(compile(answering("1")).hit());
     const Start start = compile(answering("0x5EED0001"));
-    EXPECT_TRUE(answers(start, 0x5EED0001));
+    EXPECT_TRUE(start.compiled() && answers(start, 0x5EED0001));
     EXPECT_TRUE(mentions(start.warnings, {"NVRTC runs in this process"}));
-    EXPECT_TRUE(compile(answering("0x5EED0001")).hit());
+  });
+  EXPECT_EQ(files().size(), 1u);
+}
+
+TEST_F(Helper, NoMoreRunAtOnceThanThereAreCores) {
+  in_new_process([&] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    std::atomic<int> done{0};
+    support::together(5, [&](int thread) {
+      if (thread > 0) return compile(answering(std::to_string(thread))), void(++done);
+      for (; done < 4; support::linger()) {
+        // A scan takes time, in which one helper can follow another. So count those that outlive it.
+        const std::vector<pid_t> seen = helpers_of(getpid());
+        EXPECT_LE(std::count_if(seen.rbegin(), seen.rend(), [](pid_t id) { return kill(id, 0) == 0; }), 1);
+      }
+    });
+  });
+}
+
+TEST_F(Helper, AShortageOfDescriptorsMeansWaiting) {
+  in_new_process([&] {
+    const rlimit few{64, 64};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+    std::vector<int> hoard;
+    support::Event hoarded;
+    support::together(2, [&](int thread) {
+      if (thread == 0) return hoarded.wait(), expect_clean_compile();
+      for (int file; (file = dup(2)) >= 0;) hoard.push_back(file);
+      close(hoard.back()), hoard.pop_back();
+      hoarded.set();
+      for (int pause = 0; pause < 5; ++pause) support::linger();
+      for (const int file : hoard) close(file);
+    });
   });
 }
 
@@ -209,8 +251,12 @@ TEST_F(Helper, AVariableChoosesTheHostsProcess) {
     EXPECT_TRUE(
         throws([&] { compile(answering("1")); }, DEVREG_INVALID_ARGUMENT, {"DEVREG_COMPILE_IN_PROCESS"}));
     setenv("DEVREG_COMPILE_IN_PROCESS", "1", 1);
-    EXPECT_EQ(compile(answering("1")).warnings, "");
+    cache_options.directory = directory.c_str();
+    const Start start = compile(answering("1"));
+    EXPECT_EQ(start.warnings, "");
     EXPECT_TRUE(is_open(NVRTC_13_5));
+    EXPECT_EQ(start.cache_misses_uncacheable, 1u) << "the host's variables can change this kernel";
+    EXPECT_TRUE(files().empty());
   });
 }
 

@@ -10,7 +10,7 @@ using support::throws;
 
 class EachNvrtc : public EachVersion {
  protected:
-  EachNvrtc() { unsetenv("DEVREG_CACHE_DIR"); }
+  EachNvrtc() { setenv("DEVREG_CACHE_DIR", "", 1); }
 
   devreg::CubinRegistry registry;
 };
@@ -118,6 +118,34 @@ TEST_F(Nvrtc, CompilesForBlackwell) {
       EXPECT_TRUE(answers(compile(source), 0x5EED0001)) << arch;
     }
   });
+}
+
+TEST_F(Nvrtc, ASourceGivesTheSameBytesInEveryProcessAndFolder) {
+  cache_options.directory = "";
+  // With no function of its own to name it after, NVRTC names the constant after the time and its process.
+  devreg::Source source(R"(
+      namespace config { static constexpr int kWarp = 32; }
+      template <int N> __global__ void scale(int* p) { *p *= N * config::kWarp; }
+      static void instantiate() { [[maybe_unused]] auto p = reinterpret_cast<void*>(&scale<4>); })",
+                        "sm_90");
+  source.options = {"-default-device"};
+  const std::string first = compile(source).image;
+  fs::current_path(root);
+  source.options.push_back("-I" + root.string());
+  EXPECT_TRUE(compile(source).image == first);
+}
+
+TEST_F(Nvrtc, AMissingCudaHeaderIsAnErrorThatSaysWhereItIs) {
+  EXPECT_TRUE(throws([&] { compile(answering("1", "#include <cuda_fp16.h>")); }, DEVREG_COMPILE_FAILED,
+                     {"this NVRTC's copy is in", "-I"}));
+}
+
+TEST_F(Nvrtc, TileKernelsAreRefusedByName) {
+  devreg::Source source = answering("1", "extern \"C\" __tile_global__ void tiled(float* out) { *out = 2; }");
+  source.arch = "sm_100", source.options = {"-std=c++20", "--enable-tile"};
+  EXPECT_TRUE(throws([&] { compile(source); }, DEVREG_COMPILE_FAILED, {"Tile IR", "--simt-only"}));
+  source.options.back() = "--simt-only";
+  EXPECT_TRUE(compile(source).compiled());
 }
 
 TEST_F(Nvrtc, AMissingOrWrongLibraryIsExplainedAndCanBePutRight) {

@@ -1,4 +1,7 @@
 // Which NVRTC a compile gets.
+#include <sys/syscall.h>
+
+#include "cache/refuse_calls.h"
 #include "compiler_fixture.h"
 #include "support/double/cuda_double.h"
 
@@ -65,6 +68,25 @@ TEST_F(Search, OneWhoseCubinsTheDriverLoadsIsTakenWithoutStartingTheDriver) {
       in_new_process([] { devreg::Cubin(support::sample("small_sm90_abi8.cubin")).initialize(); });
     });
   }
+}
+
+TEST_F(Search, TheFirstThatKnowsTheGpuIsTakenAndAWarmStartAsksNone) {
+  REQUIRE_NVRTC(NVRTC_12_1);
+  install(NVRTC_12_1, "old"), install(NVRTC_12_9, "new");
+  fs::current_path(root);
+  setenv("LD_LIBRARY_PATH", "old:new", 1);
+  EXPECT_TRUE(uses("12.1"));
+  devreg::Source source = answering("1");
+  source.arch = "sm_100f";
+  EXPECT_TRUE(compile(source).compiled());
+  in_new_process([&] {
+    refuse_calls({SYS_execve}, EPERM);
+    const Start warm = compile(source);
+    EXPECT_TRUE(warm.hit() && warm.warnings.empty());
+  });
+
+  setenv("DEVREG_NVRTC_LIBRARY", "old", 1);
+  EXPECT_TRUE(support::throws([&] { compile(source); }, DEVREG_COMPILE_FAILED, {"NVRTC 12.1", "to sm_90"}));
 }
 
 TEST_F(Search, OneThatIsTooOldOrLacksItsBuiltinsIsPassedOver) {

@@ -70,20 +70,65 @@ TEST_F(SourceCache, ACubKernelIsCompiledOnASmallStackAndCached) {
   }).join();
 }
 
-TEST_F(SourceCache, AHeaderThatIsEditedAgainAndAgainKeepsItsLatestKernels) {
-  const devreg::Source source = answering("VALUE", "#include \"" + (root / "value.h").string() + "\"");
-  const auto hits = [&](int value) {
-    write_file(root / "value.h", "#define VALUE " + std::to_string(value));
-    return compile(source).hit();
+TEST_F(SourceCache, RanksThatStoreTogetherWithTheirOwnHeadersLoseNothing) {
+  for (const bool warm : {false, true}) {
+    ranks::run(6, [&](const ranks::Rank& self) {
+      const fs::path own = root / std::to_string(self.rank);
+      fs::create_directory(own), fs::current_path(own);
+      write_file("rank.h", "#define RANK " + std::to_string(0x5EED0000 + self.rank));
+      self.barrier();
+      const Start mine = compile(answering("RANK", "#include \"rank.h\""));
+      EXPECT_TRUE(answers(mine, 0x5EED0000 + self.rank));
+      EXPECT_EQ(mine.hit(), warm);
+    });
+  }
+}
+
+TEST_F(SourceCache, EveryMissIsCountedByItsReasonWhichTheLogShows) {
+  fs::current_path(root);
+  const devreg::Source source = answering("1", "#include \"a.h\"");
+  const auto says = [&](const devreg::Source& asked, uint64_t Start::* counter, const char* reason) {
+    setenv("DEVREG_LOG", "1", 1);
+    testing::internal::CaptureStderr();
+    const Start start = compile(asked);
+    EXPECT_TRUE(
+        support::mentions(testing::internal::GetCapturedStderr(), {"miss for \"kernel.cu sm_90\"", reason}));
+    EXPECT_TRUE(start.*counter == 1 && start.cache_misses == 1) << reason;
+    return start.warnings;
   };
-  for (int value = 0; value < 17; ++value) EXPECT_FALSE(hits(value));
-  EXPECT_EQ(files().size(), 16u);
-  EXPECT_TRUE(hits(1) && hits(16));
-  write_file(files().at(3), "damaged");
-  fs::remove(files().at(4));
-  EXPECT_TRUE(hits(5));
-  EXPECT_FALSE(hits(3));
+  write_file("a.h", "");
+  EXPECT_EQ(says(source, &Start::cache_misses_new, "not in the cache yet"), "");
+  write_file(files().at(0), "torn");
+  says(source, &Start::cache_misses_unusable, "is damaged");
+  write_file("a.h", "// edited");
+  EXPECT_EQ(says(source, &Start::cache_misses_changed, "\"a.h\" has changed"), "");
+  says(answering("__TIME__[7]"), &Start::cache_misses_uncacheable, "__TIME__");
+}
+
+TEST_F(SourceCache, PrecompiledAndBundledHeadersHitAndLeaveNothingBehind) {
+  fs::create_directory(root / "scratch"), fs::current_path(root / "scratch");
+  setenv("TMPDIR", (root / "scratch").c_str(), 1);
+  devreg::Source source = answering("1", "#include <vector_types.h>");
+  source.options = {"--pch", "-pch-dir=.", "--use-bundled-headers=" + (root / "bundled").string()};
   EXPECT_EQ(compile(source).warnings, "");
+  EXPECT_TRUE(compile(source).hit());
+  EXPECT_TRUE(fs::is_empty(root / "scratch"));
+}
+
+// Release 0.2.0 stored the sample for this source and NVRTC.
+TEST_F(SourceCache, AnOlderReleasesEntryIsNotServedButIsEvicted) {
+  fs::create_directories(directory), fs::copy(OLD_CACHE, folder());
+  fs::permissions(folder(), fs::perms::owner_all);
+  const fs::path old_entry = files().at(0);
+  fs::permissions(old_entry, fs::perms::owner_read);
+  const devreg::Source source("__global__ void old() {}", "sm_90");
+  const Start first = compile(source);
+  EXPECT_TRUE(first.compiled() && first.warnings.empty());
+  EXPECT_TRUE(compile(source).hit());
+  EXPECT_TRUE(fs::exists(old_entry));
+  cache_options.max_size = 3 * fs::file_size(old_entry);
+  compile(answering("1"));
+  EXPECT_FALSE(fs::exists(old_entry));
 }
 
 TEST_F(SourceCache, ALinkThatBecomesACopyIsAChange) {
@@ -106,7 +151,7 @@ TEST_F(SourceCache, WhatCannotBeKnownBeforehandIsCompiledEveryTime) {
     EXPECT_TRUE(survived(compile(answering("__TIME__[7]")), {"mentions __TIME__"}));
     devreg::Source timed = answering("1");
     timed.options = {"--time=" + (root / "times.csv").string()};
-    EXPECT_TRUE(survived(compile(timed), {"uses files that devreg cannot follow"}));
+    EXPECT_TRUE(survived(compile(timed), {"measures the compile"}));
     EXPECT_TRUE(files().empty());
   });
 }

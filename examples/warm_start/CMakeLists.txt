@@ -10,4 +10,5 @@ set_tests_properties(warm_start.TheFirstStartIsColdAndTheSecondWarm PROPERTIES
 
 # For ./dev bench cache.
 add_executable(start_up EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/benchmarks/start_up.cpp")
-target_link_libraries(start_up PRIVATE devreg::devreg Threads::Threads)
+target_link_libraries(start_up PRIVATE devreg::devreg Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(start_up SYSTEM PRIVATE "${DEVREG_CUDA_INCLUDE}")

@@ -1,4 +1,4 @@
-// Gets an attention kernel as a server does when it starts. With DEVREG_CACHE_DIR set, run it twice.
+// Gets an attention kernel as a server does when it starts. Run it twice: the second start is warm.
 #include <chrono>
 #include <devreg.hpp>
 #include <fstream>

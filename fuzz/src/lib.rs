@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use devreg::cache::entry::CacheEntry;
+use devreg::compile::Outputs;
 use devreg::error::{Error, Kind};
 use devreg::image::{Image, Names, source_name};
 use devreg::registry::cubin::{Registry, RegistryOptions, blob};
@@ -92,8 +93,11 @@ pub fn name(bytes: &[u8]) {
     }
 }
 
-/// A cache entry is refused, or is written back as the same bytes.
+/// A cache entry is refused, or is written back as the same bytes. A compile's outputs are read or refused.
 pub fn cache_entry(bytes: &[u8]) {
+    if let Err(error) = Outputs::decode(bytes) {
+        refused(&error);
+    }
     // No mutation guesses a checksum, so the bytes are also tried with the right one.
     for bytes in [bytes, &[bytes, blake3::hash(bytes).as_bytes()].concat()] {
         match CacheEntry::parse(bytes) {

@@ -10,12 +10,13 @@ pub type Digest = [u8; blake3::OUT_LEN];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CacheEntry<'a> {
-    /// Covers all that decides the image, except what `key` adds.
+    /// The hash of the request. Requests with one digest differ only in their `key`.
     pub digest: &'a Digest,
-    /// For people.
+    /// Shown in listings.
     pub label: &'a [u8],
-    /// Tells apart the entries of one digest.
+    /// The host's key, or the inputs that a compile read.
     pub key: &'a [u8],
+    /// The host's image, or all of a compile's outputs.
     pub image: &'a [u8],
 }
 
@@ -33,7 +34,7 @@ fn parse_header(bytes: &[u8]) -> Result<(&Digest, [usize; 3])> {
     ))
 }
 
-/// Judges a file by its header, so that one of the wrong size need not be read.
+/// Compares the header with the file's size, so that a file of the wrong size need not be read.
 pub fn check_size(header: &[u8], file_size: u64) -> Result<()> {
     let claimed = size(parse_header(header)?.1);
     ensure!(claimed == file_size, BadData, "it has {file_size} bytes, but its header claims {claimed}");

@@ -1,12 +1,12 @@
 //! A running total of a folder's size, so that a store need not look at every file.
 //!
-//! It is kept in the lock file and updated without a lock. Lost updates and files that others add or remove
+//! It is kept in a file, which is updated without a lock. Lost updates and files that others add or remove
 //! make it drift, so the folder is counted anew each time that it may have grown by an eighth.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use super::folder::check_size_limit;
+use crate::os::process::check_size_limit;
 
 #[derive(Clone, Copy, Default)]
 pub struct FolderSize {
@@ -20,7 +20,7 @@ impl FolderSize {
         Self { bytes, stores_left: entries / 8 }
     }
 
-    /// A new or unreadable total asks for a count.
+    /// If the file is new or unreadable, no stores are left, so the folder is counted.
     pub fn read(file: &File) -> Self {
         let mut words = [0_u64; 2];
         match file.read_exact_at(bytemuck::bytes_of_mut(&mut words), 0) {
@@ -29,7 +29,7 @@ impl FolderSize {
         }
     }
 
-    /// A failure costs the next store a count.
+    /// If this fails, the next store counts the folder.
     pub fn write(self, file: &File) {
         let words = [self.bytes, self.stores_left].map(u64::to_le);
         if check_size_limit(size_of_val(&words) as u64).is_ok() {

@@ -1,86 +1,141 @@
-//! Lets one process compile while the others wait. Only time is lost if it fails.
+//! Lets one process compile while the others wait. If locking fails, only time is lost.
 //!
-//! Each digest is a byte of one file, which is never removed: on NFS, removing a file that others wait on
-//! makes their handles stale. The kernel frees the locks of a process that dies.
+//! Each digest has a lock file while somebody compiles for it. The lock is a POSIX record lock, which works on
+//! NFS and under gVisor, ends with its process, and does not pass to a forked child.
 
 use std::cell::Cell;
-use std::ffi::c_int;
 use std::fs::File;
-use std::io;
-use std::marker::PhantomData;
-use std::os::fd::AsRawFd;
-use std::time::SystemTime;
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
 
-use super::entry::Digest;
-use crate::os::process::Process;
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
+use rustix::process::{FlockType, fcntl_getlk};
+
+use super::user_folder::open_or_create;
+use crate::error::{Result, ensure, error, quoted_path};
+use crate::os::process::{Process, is_stopped};
+use crate::sync::Mutex;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(40);
+/// How long to wait for a holder that Ctrl-Z or a debugger has stopped.
+const LONGEST_STOP: Duration = Duration::from_secs(3);
+/// A holder gives the file this modification time when it is done. One that was killed does not.
+const DONE: SystemTime = SystemTime::UNIX_EPOCH;
+
+/// A record lock belongs to the whole process, so only the thread that has listed a lock file here opens it.
+static CLAIMED: Mutex<Vec<(Process, PathBuf)>> = Mutex::new(Vec::new());
 
 thread_local! {
-    /// A forked child inherits the count along with the locks.
-    static HELD: Cell<usize> = const { Cell::new(0) };
+    /// How many [`Lock`]s this thread has. A forked child inherits the count.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
+/// Lives for as long as its thread compiles, whether or not it holds the file's lock.
 pub struct Lock {
-    file: File,
-    offset: i64,
-    holder: Option<Process>,
-    on_this_thread: PhantomData<*const ()>,
+    path: PathBuf,
+    claimed_by: Option<Process>,
+    held: Option<File>,
 }
 
 impl Lock {
-    pub fn new(file: File, digest: &Digest) -> Self {
-        let offset = u64::from_le_bytes(std::array::from_fn(|index| digest[index])) >> 2;
-        Self { file, offset: offset.cast_signed(), holder: None, on_this_thread: PhantomData }
+    pub fn new(path: PathBuf) -> Self {
+        DEPTH.set(DEPTH.get() + 1);
+        Self { path, claimed_by: None, held: None }
     }
 
-    /// False inside another key's compile. Since no holder waits for a lock, waits cannot form a cycle.
-    pub fn may_wait() -> bool {
-        HELD.get() == 0
-    }
-
-    /// Changes whenever a lock in the file is given up, but not when its holder is killed.
-    pub fn last_release(&self) -> Option<SystemTime> {
-        self.file.metadata().and_then(|status| status.modified()).ok()
-    }
-
-    /// False if someone else has it.
-    pub fn try_take(&mut self) -> io::Result<bool> {
-        match self.set(libc::F_WRLCK) {
-            Ok(()) => {
-                HELD.set(HELD.get() + usize::from(self.holder.replace(Process::current()).is_none()));
-                Ok(true)
+    /// Returns with the lock, or without it once its holder is done. If that holder stored nothing useful,
+    /// all that waited then compile at the same time.
+    pub fn wait(&mut self, limit: Option<Duration>) -> Result<()> {
+        // A compile inside another one never waits, so waits cannot form a cycle.
+        let mut pauses =
+            (DEPTH.get() == 1).then(|| Pauses { start: Instant::now(), next: FIRST_PAUSE, limit });
+        let claim = (Process::current(), self.path.clone());
+        let mut claimed = CLAIMED.lock_or_reset(Vec::new);
+        if claimed.contains(&claim) {
+            drop(claimed);
+            let is_claimed = || CLAIMED.read_or_reset(Vec::new).contains(&claim);
+            while let Some(pauses) = pauses.as_mut().filter(|_| is_claimed()) {
+                pauses.sleep()?;
             }
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),
-            Err(error) => Err(error),
+            return Ok(());
         }
+        self.claimed_by = Some(claim.0);
+        claimed.push(claim);
+        drop(claimed);
+
+        let taken = open_or_create(&self.path).and_then(|file| self.take(file, pauses));
+        if self.held.is_none() {
+            self.release();
+        }
+        taken
     }
 
-    /// This kind of lock belongs to one opening of the file, so it also excludes this process's threads.
-    #[allow(unsafe_code)]
-    fn set(&self, kind: c_int) -> io::Result<()> {
-        let byte = libc::flock {
-            l_type: kind as _,
-            l_whence: libc::SEEK_SET as _,
-            l_start: self.offset,
-            l_len: 1,
-            l_pid: 0,
-        };
-        // SAFETY: the descriptor is open, and this request only reads `byte`.
-        match unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLK, &byte) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
+    fn take(&mut self, file: File, mut pauses: Option<Pauses>) -> Result<()> {
+        let mut seen_running = Instant::now();
+        loop {
+            match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+                Ok(()) => break,
+                Err(Errno::AGAIN | Errno::ACCESS | Errno::INTR) => {}
+                // On NFS, this means that the holder has removed the file.
+                Err(Errno::STALE) => return Ok(()),
+                Err(why) => {
+                    return Err(error!(Unavailable, "cannot lock {}: {why}", quoted_path(&self.path)));
+                }
+            }
+            let Some(pauses) = &mut pauses else { return Ok(()) };
+            let holder = fcntl_getlk(&file, &FlockType::WriteLock.into()).ok().flatten();
+            match holder.and_then(|lock| lock.pid).filter(|&pid| is_stopped(pid)) {
+                None => seen_running = Instant::now(),
+                Some(pid) => ensure!(
+                    seen_running.elapsed() < LONGEST_STOP,
+                    Unavailable,
+                    "process {} was compiling this kernel, but is stopped",
+                    pid.as_raw_nonzero()
+                ),
+            }
+            pauses.sleep()?;
         }
+        let is_done =
+            file.metadata().and_then(|status| status.modified()).ok().is_none_or(|time| time == DONE);
+        self.held = (!is_done).then_some(file);
+        Ok(())
+    }
+
+    pub fn release(&mut self) {
+        let (held, claimed_by) = (self.held.take(), self.claimed_by.take());
+        let Some(process) = claimed_by.filter(|process| process.is_current()) else { return };
+        if let Some(file) = held {
+            // Those that wait have the file open, so they still see its time.
+            let _ = std::fs::remove_file(&self.path);
+            let _ = file.set_modified(DONE);
+        }
+        CLAIMED.lock_or_reset(Vec::new).retain(|(owner, path)| *owner == process && *path != self.path);
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let Some(holder) = self.holder else { return };
-        HELD.set(HELD.get() - 1);
-        // Closing is not enough, since a child forked meanwhile shares the open file. If this fails, it
-        // is all that is left.
-        if holder.is_current() {
-            let _ = self.file.set_modified(SystemTime::now());
-            let _ = self.set(libc::F_UNLCK);
+        self.release();
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}
+
+struct Pauses {
+    start: Instant,
+    next: Duration,
+    limit: Option<Duration>,
+}
+
+impl Pauses {
+    fn sleep(&mut self) -> Result<()> {
+        if let Some(limit) = self.limit.filter(|&limit| self.start.elapsed() >= limit) {
+            let limit = limit.as_millis();
+            return Err(error!(Unavailable, "gave up on another compile of this kernel after {limit} ms"));
         }
+        std::thread::sleep(self.next);
+        self.next = (self.next * 2).min(LONGEST_PAUSE);
+        Ok(())
     }
 }

@@ -1,245 +1,186 @@
-//! One compile's dealings with the cache: look, wait for whoever is at work, look again, and store.
+//! One request's use of the cache: look, wait for whoever is compiling it, look again, and store.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use super::entry::{CacheEntry, Digest};
-use super::key::Matching;
+use super::key::{CacheKey, Fields};
 use super::lock::Lock;
-use super::{CacheKey, Fields, Folder, Options, names};
-use crate::error::{Error, Result, ensure, error, quoted_path};
+use super::names;
+use super::options::Cache;
+use super::report::{Miss, Report};
+use super::user_folder::Folder;
+use crate::error::{Error, Result, ensure, quoted_path};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(1);
-const LONGEST_PAUSE: Duration = Duration::from_millis(40);
 /// Eviction leaves gaps among a digest's slots. A search ends after this many empty ones in a row.
 const LONGEST_GAP: u16 = 8;
 
-/// An entry's file.
+/// Where an entry is stored.
 #[derive(Clone)]
 pub struct EntryFile {
-    path: PathBuf,
-    /// Only for an entry of another user's folder, which may be read-only.
+    pub path: PathBuf,
+    /// Only for an entry in another user's folder, which may be read-only.
     rejection: Option<Rejection>,
 }
 
 impl EntryFile {
     /// For an image that turned out to be useless.
     pub fn discard(&self) {
-        if std::fs::remove_file(&self.path).is_err() {
-            self.rejection.iter().for_each(Rejection::record);
+        if std::fs::remove_file(&self.path).is_err()
+            && let Some(Rejection { folder, digest }) = &self.rejection
+        {
+            let label = b"an image of another folder that does not load";
+            let _best_effort = folder.publish(&CacheEntry { digest, label, key: &[], image: &[] });
         }
     }
 }
 
-/// An empty entry in this user's folder, which says to pass over one image in the others.
+/// An empty entry in this user's folder, which says to skip one image in the other folders.
 #[derive(Clone)]
 struct Rejection {
     folder: Folder,
     digest: Digest,
 }
 
-impl Rejection {
-    fn new(own_folder: &Folder, image: &[u8]) -> Self {
-        Self { folder: own_folder.clone(), digest: Fields::new("rejected").add(image).finish() }
-    }
+/// Makes a result from an entry of the request's digest, or gives `None` if it is for another key or variant.
+pub trait Select<T>: FnMut(&CacheEntry<'_>) -> Result<Option<T>> {}
+impl<T, F: FnMut(&CacheEntry<'_>) -> Result<Option<T>>> Select<T> for F {}
 
-    fn record(&self) {
-        let label = b"an image of another folder that does not load";
-        let _best_effort =
-            self.folder.publish(&CacheEntry { digest: &self.digest, label, key: &[], image: &[] });
-    }
-
-    fn is_recorded(&self) -> bool {
-        self.folder.last_used(&names::for_key(&self.digest, &[])).is_some()
-    }
-}
-
-/// Makes something of a stored image, or refuses it.
-pub trait Accept<T>: Fn(&[u8], EntryFile) -> Result<T> {}
-impl<T, F: Fn(&[u8], EntryFile) -> Result<T>> Accept<T> for F {}
-
-enum Slot<T> {
-    Empty,
-    Another,
-    Unusable,
-    Found(T),
-}
-
-impl<T> Slot<T> {
-    fn found(self) -> Option<T> {
-        if let Self::Found(found) = self { Some(found) } else { None }
-    }
-}
-
-pub struct CacheLookup<'a> {
-    folder: Folder,
-    cache_key: CacheKey<'a>,
-    max_size: u64,
-    wait: Duration,
+pub struct Lookup<'a> {
+    cache: &'a Cache,
+    key: CacheKey<'a>,
     lock: Option<Lock>,
-    faults: Vec<Error>,
+    may_store: bool,
+    pub report: &'a mut Report,
 }
 
-impl<'a> CacheLookup<'a> {
-    pub fn new(folder: Folder, options: &Options, cache_key: CacheKey<'a>) -> Result<Self> {
-        let (max_size, wait) = (options.max_size()?, options.wait()?);
-        Ok(Self { folder, cache_key, max_size, wait, lock: None, faults: Vec::new() })
+impl<'a> Lookup<'a> {
+    pub fn new(cache: &'a Cache, key: CacheKey<'a>, report: &'a mut Report) -> Self {
+        *report = Report::new(&key.label);
+        Self { cache, key, lock: None, may_store: true, report }
     }
 
-    /// What `accept` makes of the stored image. With `None`, it is the caller's turn to compile.
-    /// `former_key` gives what an earlier release would have filed the image under.
-    pub fn find<T>(
-        &mut self,
-        accept: impl Accept<T>,
-        former_key: impl FnOnce() -> Option<CacheKey<'a>>,
-    ) -> Option<T> {
-        let found = self.look(&accept).or_else(|| self.look_in_layers(&accept));
-        let found = found.or_else(|| self.look_under(former_key()?, &accept));
-        if found.is_some() || self.max_size == 0 {
-            return found;
-        }
-        let found = self.wait_for_lock(&accept);
-        self.note(found).flatten()
-    }
-
-    fn wait_for_lock<T>(&mut self, accept: &impl Accept<T>) -> Result<Option<T>> {
-        let mut lock = Lock::new(self.folder.open_lock_file()?, &self.cache_key.lock_digest);
-        let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
-        let mut waiting_since = None;
-        loop {
-            let (folder, last_release) = (quoted_path(self.folder.path()), lock.last_release());
-            let taken =
-                lock.try_take().map_err(|why| error!(Unavailable, "cannot lock in {folder}: {why}"))?;
-            let found = self.look(accept);
-            if found.is_some() || taken || !Lock::may_wait() {
-                // If the holder finished and left nothing, this compile is likely to as well, and nobody
-                // should wait for it. If the holder was killed, this one takes its place.
-                let holder_finished = waiting_since.is_some_and(|then| then != lock.last_release());
-                self.lock = (!holder_finished).then_some(lock);
-                return Ok(found);
-            }
-            waiting_since.get_or_insert(last_release);
-            let left = self.wait.saturating_sub(start.elapsed());
-            ensure!(
-                !left.is_zero(),
-                Unavailable,
-                "another process has been compiling this kernel for {} ms and may be stuck",
-                self.wait.as_millis()
-            );
-            std::thread::sleep(pause.min(left));
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
-    }
-
-    fn look<T>(&mut self, accept: &impl Accept<T>) -> Option<T> {
-        self.look_in(&self.folder.clone(), accept)
-    }
-
-    fn look_in_layers<T>(&mut self, accept: &impl Accept<T>) -> Option<T> {
-        self.folder.layers().iter().find_map(|layer| self.look_in(layer, accept))
-    }
-
-    fn look_under<T>(&mut self, other: CacheKey<'a>, accept: &impl Accept<T>) -> Option<T> {
-        let own = std::mem::replace(&mut self.cache_key, other);
-        let found = self.look(accept).or_else(|| self.look_in_layers(accept));
-        self.cache_key = own;
+    /// With `None`, the caller compiles, and other processes wait until it stores or drops the lookup.
+    /// After a hit, no lock is held.
+    pub fn find<T>(&mut self, mut select: impl Select<T>) -> Option<(T, EntryFile)> {
+        let own = &self.cache.folder;
+        let found = self
+            .look_in(own, &mut select)
+            .or_else(|| own.layers().iter().find_map(|layer| self.look_in(layer, &mut select)))
+            .or_else(|| self.wait_and_look(&mut select));
+        self.report.is_hit = found.is_some();
+        self.report.miss(Miss::New, "it is not in the cache yet");
         found
     }
 
-    fn look_in<T>(&mut self, folder: &Folder, accept: &impl Accept<T>) -> Option<T> {
-        self.note(folder.exists()).filter(|&exists| exists)?;
-        let by_key = names::for_key(&self.cache_key.digest, self.cache_key.key);
-        match self.cache_key.matching {
-            Matching::Bytes => self.read(folder, &by_key, accept).found(),
-            Matching::Manifest(_) => self.look_in_slots(folder, accept),
-            Matching::HostKey(_) => self.look_in_slots(folder, accept).or_else(|| {
-                // Release 0.1.0 named these entries after their bytes, padding included.
-                self.read(folder, &by_key, accept).found().or_else(|| {
-                    let names = self.note(folder.names_for_keys(&self.cache_key.digest))?;
-                    names.iter().find_map(|name| self.read(folder, name, accept).found())
-                })
-            }),
+    fn wait_and_look<T>(&mut self, select: &mut impl Select<T>) -> Option<(T, EntryFile)> {
+        let Cache { folder, max_size, wait, .. } = self.cache;
+        if let Err(why) = folder.create().and_then(|()| folder.check_writable()) {
+            self.may_store = false;
+            self.unusable_folder(why);
+        }
+        if !self.may_store || *max_size == 0 {
+            return None;
+        }
+        let mut lock = Lock::new(folder.path().join(names::for_lock(&self.key.digest)));
+        lock.wait(*wait).unwrap_or_else(|fault| self.report.fault(fault));
+        // An NFS client remembers that a name was missing, until the folder is opened again.
+        let _ = std::fs::File::open(folder.path());
+        let found = self.look_in(folder, select);
+        self.lock = found.is_none().then_some(lock);
+        found
+    }
+
+    /// Lets others compile too, and closes the lock's descriptor.
+    pub fn unlock(&mut self) {
+        self.lock.iter_mut().for_each(Lock::release);
+    }
+
+    fn unusable_folder(&mut self, why: Error) {
+        if self.cache.is_default {
+            self.report.miss(Miss::Unusable, why);
+        } else {
+            self.report.refuse(Miss::Unusable, why);
         }
     }
 
-    fn look_in_slots<T>(&mut self, folder: &Folder, accept: &impl Accept<T>) -> Option<T> {
-        let mut gap = 0;
-        for slot in 0..self.cache_key.matching.slots() {
-            gap = match self.read(folder, &names::for_slot(&self.cache_key.digest, slot), accept) {
-                Slot::Found(found) => return Some(found),
-                Slot::Empty if gap + 1 == LONGEST_GAP => break,
-                Slot::Empty => gap + 1,
-                Slot::Another | Slot::Unusable => 0,
+    fn look_in<T>(&mut self, folder: &Folder, select: &mut impl Select<T>) -> Option<(T, EntryFile)> {
+        folder.exists().map_err(|why| self.unusable_folder(why)).ok().filter(|&exists| exists)?;
+        let (&CacheKey { digest, bytes, slots, .. }, mut gap) = (&self.key, 0);
+        for slot in 0..slots {
+            gap = match self.read(folder, &names::for_slot(&digest, slot), select) {
+                Some(Some(found)) => return Some(found),
+                Some(None) => 0,
+                None if gap + 1 == LONGEST_GAP => break,
+                None => gap + 1,
             };
         }
-        None
+        self.read(folder, &names::for_key(&digest, bytes?), select).flatten().or_else(|| {
+            // Release 0.1.0 had no slots. It named an entry after its key's bytes, padding included.
+            let names = (slots > 0).then(|| folder.names_for_keys(&digest))?;
+            let names = names.map_err(|fault| self.report.fault(fault)).ok()?;
+            names.iter().find_map(|name| self.read(folder, name, select).flatten())
+        })
     }
 
-    fn read<T>(&mut self, folder: &Folder, name: &str, accept: &impl Accept<T>) -> Slot<T> {
-        let path = folder.path().join(name);
+    /// `None` if there is no such file, and `Some(None)` if it is of no use for this request.
+    fn read<T>(
+        &mut self,
+        folder: &Folder,
+        name: &str,
+        select: &mut impl Select<T>,
+    ) -> Option<Option<(T, EntryFile)>> {
+        let (own, path) = (&self.cache.folder, folder.path().join(name));
         let read = folder.read(name, |entry| {
-            self.cache_key.matches(&entry).then_some(())?;
-            let is_layer = folder.path() != self.folder.path();
-            let rejection = is_layer.then(|| Rejection::new(&self.folder, entry.image));
-            let is_rejected = rejection.as_ref().is_some_and(Rejection::is_recorded);
-            (!is_rejected).then(|| accept(entry.image, EntryFile { path: path.clone(), rejection }))
+            let rejection = (folder.path() != own.path()).then(|| Rejection {
+                folder: own.clone(),
+                digest: Fields::new("rejected").add(entry.image).finish(),
+            });
+            let is_recorded = |note: &Rejection| own.last_used(&names::for_key(&note.digest, &[])).is_some();
+            if *entry.digest != self.key.digest || rejection.as_ref().is_some_and(is_recorded) {
+                return Ok(None);
+            }
+            let selected = select(&entry).map_err(|why| why.about(quoted_path(&path)))?;
+            Ok(selected.map(|found| (found, EntryFile { path, rejection })))
         });
-        let fault = match read {
-            Ok(None) => return Slot::Empty,
-            Ok(Some(None)) => return Slot::Another,
-            Ok(Some(Some(Ok(found)))) => {
-                folder.mark_used(name);
-                return Slot::Found(found);
-            }
-            Ok(Some(Some(Err(refusal)))) => refusal.about(format_args!("{} is unusable", quoted_path(&path))),
-            Err(fault) => fault,
-        };
-        self.note::<()>(Err(fault));
-        Slot::Unusable
+        let found = read.transpose()?.and_then(|selected| selected).unwrap_or_else(|fault| {
+            self.report.refuse(Miss::Unusable, fault);
+            None
+        });
+        Some(found.inspect(|_| folder.mark_used(name)))
     }
 
-    /// `manifest` is for a key that matches by one.
-    pub fn store(&mut self, image: &[u8], manifest: Option<&[u8]>) -> Option<EntryFile> {
-        let name = self.name_for_new_entry();
-        let CacheKey { digest, label, key, .. } = &self.cache_key;
-        let entry = CacheEntry { digest, label, key: manifest.unwrap_or(key), image };
-        let (size, cap) = (entry.size(), self.max_size);
-        let published = if size <= cap {
-            self.folder.publish_as(&name, &entry)
-        } else {
-            Err(error!(Unavailable, "the entry needs {size} bytes, but the whole cache may hold {cap}"))
-        };
+    /// `key` tells this entry from the others of its digest.
+    pub fn store(&mut self, key: &[u8], image: &[u8]) -> Option<EntryFile> {
+        self.may_store.then_some(())?;
+        let Cache { folder, max_size, .. } = self.cache;
+        let entry = CacheEntry { digest: &self.key.digest, label: &self.key.label, key, image };
+        let (size, name) = (entry.size(), self.publish(&entry));
         self.lock = None;
-        let file =
-            self.note(published).map(|()| EntryFile { path: self.folder.path().join(name), rejection: None });
-        // Also after a failure, which may have been for lack of room.
-        self.note(self.folder.account_for(if file.is_some() { size } else { 0 }, cap));
-        file
+        let name = name.map_err(|fault| self.report.fault(fault)).ok();
+        // Evict also after a failure, which may have been for lack of room.
+        let evicted = folder.account_for(if name.is_some() { size } else { 0 }, *max_size);
+        evicted.unwrap_or_else(|fault| self.report.fault(fault));
+        name.map(|name| EntryFile { path: folder.path().join(name), rejection: None })
     }
 
-    /// The first slot that is empty or damaged, or else the least recently used.
-    fn name_for_new_entry(&self) -> String {
-        let CacheKey { digest, key, matching, .. } = &self.cache_key;
-        let mut slots = (0..matching.slots()).map(|slot| names::for_slot(digest, slot));
-        let all = slots.clone();
-        let is_taken = |name: &String| self.folder.read(name, |_| ()).is_ok_and(|entry| entry.is_some());
-        let free = slots.find(|name| !is_taken(name));
-        free.or_else(|| all.min_by_key(|name| self.folder.last_used(name)))
-            .unwrap_or_else(|| names::for_key(digest, key))
-    }
-
-    /// Turns a failure into a fault. Looking again finds the same ones, which count once.
-    pub fn note<T>(&mut self, result: Result<T>) -> Option<T> {
-        let keep = |fault: Error| {
-            if self.faults.iter().all(|known| known.message() != fault.message()) {
-                self.faults.push(fault);
+    /// Takes the first slot that is empty, damaged or has the same key, or else the least recently used.
+    fn publish(&self, entry: &CacheEntry<'_>) -> Result<String> {
+        let (folder, size, cap) = (&self.cache.folder, entry.size(), self.cache.max_size);
+        ensure!(size <= cap, Unavailable, "the entry needs {size} bytes, but the whole cache may hold {cap}");
+        let slots = (0..self.key.slots).map(|slot| names::for_slot(entry.digest, slot));
+        for name in slots.clone() {
+            let replace = match folder.read(&name, |other| other.key == entry.key) {
+                Ok(Some(false)) => continue,
+                Ok(None) => false,
+                Ok(Some(true)) | Err(_) => true,
+            };
+            // Another process may take an empty slot first.
+            if folder.publish_as(&name, entry, replace)? {
+                return Ok(name);
             }
-        };
-        result.map_err(keep).ok()
-    }
-
-    /// Gives up the lock, so that the faults can be shown to the host's logger.
-    pub fn finish(self) -> Vec<Error> {
-        self.faults
+        }
+        let oldest = slots.min_by_key(|name| folder.last_used(name));
+        let name = oldest.unwrap_or_else(|| names::for_key(entry.digest, entry.key));
+        folder.publish_as(&name, entry, true).map(|_| name)
     }
 }

@@ -1,23 +1,22 @@
-//! Compiled images on disk, shared between processes. `docs/formats.md` specifies the files.
+//! Bytes on disk by key, shared between processes. `docs/formats.md` specifies the files.
 //!
-//! The cache only saves work. Whatever goes wrong in it is a miss and a warning, never a failed compile.
+//! The cache only saves work. Whatever goes wrong in it causes a miss, and never fails a compile.
 
-mod directory;
 pub mod entry;
-mod fields;
-mod folder;
 mod folder_size;
 mod key;
 mod lock;
 mod lookup;
 mod names;
 mod options;
+mod report;
+mod shared_directory;
 mod trust;
+mod user_folder;
 
-pub(crate) use fields::Fields;
-pub(crate) use folder::check_size_limit;
-pub use folder::{Folder, Removed, Stored};
-pub(crate) use key::CacheKey;
-pub(crate) use lookup::{CacheLookup, EntryFile};
-pub use options::Options;
+pub(crate) use key::{CacheKey, Fields};
+pub(crate) use lookup::{EntryFile, Lookup};
+pub use options::{Cache, Options};
+pub use report::{CacheCounts, Miss, Report};
 pub use trust::Trust;
+pub use user_folder::{Folder, Removed, Stored};

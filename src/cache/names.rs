@@ -18,7 +18,11 @@ pub fn for_slot(digest: &Digest, slot: u16) -> String {
     format!("{}{slot:016x}.entry", prefix(digest))
 }
 
-/// Whether `name` is groups of so many hexadecimal digits, and then `suffix`.
+pub fn for_lock(digest: &Digest) -> String {
+    format!("{}.lock", Hex(&digest[..16]))
+}
+
+/// Whether `name` is groups of hexadecimal digits with these lengths, joined by dashes, and then `suffix`.
 fn has_shape(name: &str, groups: &[usize], suffix: &str) -> bool {
     name.strip_suffix(suffix).is_some_and(|stem| {
         stem.split('-').map(str::len).eq(groups.iter().copied())
@@ -36,4 +40,8 @@ pub fn is_for_key(name: &str) -> bool {
 
 pub fn is_temporary(name: &str) -> bool {
     name.ends_with(".tmp") && name.get(..33).is_some_and(|start| has_shape(start, &[32], "-"))
+}
+
+pub fn is_lock(name: &str) -> bool {
+    has_shape(name, &[32], ".lock")
 }

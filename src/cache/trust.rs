@@ -1,4 +1,4 @@
-//! Whose files may be served. The cache holds code, so nobody else may have had a hand in it.
+//! Whose files may be served. The cache holds code, so no untrusted user may be able to write it.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;

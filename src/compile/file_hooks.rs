@@ -1,91 +1,152 @@
-//! What NVRTC calls in place of libc's file functions. Each tells `compile::trace`, and then does as libc does.
+//! What NVRTC calls in the helper in place of libc's file functions. Each does as libc does, and tells the trace.
+//!
+//! NVRTC cannot be asked which files it read, and what it can be made to print leaves out the places where it
+//! found nothing.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fs::File;
+use std::io;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
 
-use super::trace::{Access, Trace};
-use crate::error::{Result, error};
+use once_cell::race::OnceBox;
+
+use super::inputs::Found;
+use super::trace::Trace;
+use crate::error::{Quoted, Result, error};
 use crate::os::loaded_object::LoadedObject;
-use crate::sync::Mutex;
+use crate::os::text::decode_marked;
 
+/// What NVRTC is told that the working directory is, unless it writes debug information. Since it never learns
+/// the real one, that cannot reach the outputs, and the hooks can tell which paths were relative.
+pub const HIDDEN_DIRECTORY: &CStr = c"/proc/self/cwd";
+/// The file that NVRTC locks while it checks that its bundled headers are installed.
+const BUNDLED_HEADERS_LOCK: &[u8] = b"/.nvrtc_install.lock";
 /// Functions that reach files and have no hook. No NVRTC up to 13.5 imports one.
-const UNHOOKED: [&str; 14] = [
-    "openat",
-    "openat64",
-    "__openat_2",
-    "__openat64_2",
-    "__open_2",
-    "__open64_2",
-    "freopen",
-    "freopen64",
-    "faccessat",
-    "fstatat",
-    "fstatat64",
-    "__fxstatat",
-    "__fxstatat64",
-    "statx",
-];
+const UNHOOKED: [&str; 9] =
+    ["openat", "__openat_2", "__open_2", "freopen", "faccessat", "fstatat", "__fxstatat", "statx", "scandir"];
 
-/// Points the imports of the library that has `symbol` at the hooks, which change nothing outside a compile.
-pub(super) fn install(symbol: *const c_void) -> Result<()> {
+static DIRECTORY: OnceBox<CString> = OnceBox::new();
+// The helper never forks, and NVRTC may call the hooks from threads of its own.
+#[allow(clippy::disallowed_types)]
+static TRACE: std::sync::Mutex<Option<Trace>> = std::sync::Mutex::new(None);
+
+/// Points the imports of the library that has `symbol` at the hooks.
+///
+/// # Safety
+/// The process has one thread.
+pub unsafe fn install(symbol: *const c_void, working_directory: CString) -> Result<()> {
+    DIRECTORY.get_or_init(|| Box::new(working_directory));
     let object =
         LoadedObject::containing(symbol).ok_or_else(|| error!(Unavailable, "cannot read NVRTC's imports"))?;
-    static REDIRECTING: Mutex<()> = Mutex::new(());
-    let _alone = REDIRECTING.lock_or_reset(|| ());
-    let mut blind_spot = None;
+    let mut outcome = Ok(());
     for import in object.imports() {
-        let name = import.name.to_str().unwrap_or_default();
-        if let Some(hook) = hook_for(name) {
-            // SAFETY: each hook has the signature of the function that it is named for, and the lock is held.
+        // On 64-bit targets, the functions with 64 in their names are the same as the others.
+        let name = import.name.to_string_lossy().replace("64", "");
+        if let Some(hook) = hook_for(&name) {
+            // SAFETY: each hook has the signature of the function that it is named for.
             unsafe { import.redirect(hook) }
                 .map_err(|why| error!(Unavailable, "cannot watch NVRTC's {name}: {why}"))?;
-        } else if UNHOOKED.contains(&name) {
-            blind_spot = Some(error!(Unavailable, "this NVRTC uses {name}, which devreg cannot follow"));
+        } else if UNHOOKED.contains(&&*name) {
+            outcome = Err(error!(Unavailable, "this NVRTC uses {name}, which devreg cannot follow"));
         }
     }
-    blind_spot.map_or(Ok(()), Err)
+    outcome
 }
 
-/// On 64-bit targets, the functions whose names end in 64 are the same as the others.
+/// Hands the hooks' trace over, and gives them an empty one.
+pub fn take_trace() -> Trace {
+    with_trace(std::mem::take)
+}
+
 fn hook_for(import: &str) -> Option<*const ()> {
-    Some(match import.strip_suffix("64").unwrap_or(import) {
+    Some(match import {
+        "getcwd" => getcwd as *const (),
         "fopen" => fopen as *const (),
         "open" => open as *const (),
-        "opendir" => opendir as *const (),
-        "access" => access as *const (),
         "stat" => stat as *const (),
-        "lstat" => lstat as *const (),
         "__xstat" => versioned_stat as *const (),
+        "lstat" => lstat as *const (),
         "__lxstat" => versioned_lstat as *const (),
+        "access" => access as *const (),
+        "opendir" => opendir as *const (),
+        "readlink" => readlink as *const (),
+        "realpath" => realpath as *const (),
         _ => return None,
     })
 }
 
+/// Leaves `errno` as it was, since NVRTC reads it after the hook.
+fn with_trace<T>(act: impl FnOnce(&mut Trace) -> T) -> T {
+    // SAFETY: `errno` is this thread's.
+    let errno = unsafe { *libc::__errno_location() };
+    let result = act(TRACE.lock().expect("a panic in a hook ends the helper").get_or_insert_default());
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+    result
+}
+
+fn cannot_follow(action: &str, path: &CStr) {
+    with_trace(|trace| trace.object(error!(Unavailable, "NVRTC {action} {}", Quoted(path.to_bytes()))));
+}
+
+/// Makes a path relative again if NVRTC has put the hidden working directory before it.
+///
 /// # Safety
 /// Here and below, the arguments are as libc's function of that name requires.
-unsafe fn note(path: *const c_char, access: Access) {
-    if !path.is_null() {
-        // SAFETY: the caller's promise, and `errno` is this thread's.
-        unsafe {
-            let errno = *libc::__errno_location();
-            Trace::with_current(|trace| trace.note(CStr::from_ptr(path), access));
-            *libc::__errno_location() = errno;
+unsafe fn spelled<'a>(path: *const c_char) -> &'a CStr {
+    // SAFETY: the caller's promise.
+    let path = unsafe { CStr::from_ptr(path) };
+    match path.to_bytes().strip_prefix(HIDDEN_DIRECTORY.to_bytes()) {
+        Some([b'/', first, ..]) if *first != b'/' => &path[HIDDEN_DIRECTORY.count_bytes() + 1..],
+        _ => path,
+    }
+}
+
+unsafe extern "C" fn getcwd(buffer: *mut c_char, size: usize) -> *mut c_char {
+    let directory = DIRECTORY.get().expect("it is set before the hooks are installed");
+    // SAFETY: the caller's promise, and `errno` is this thread's.
+    unsafe {
+        if buffer.is_null() {
+            libc::strdup(directory.as_ptr())
+        } else if directory.count_bytes() < size {
+            libc::strcpy(buffer, directory.as_ptr())
+        } else {
+            *libc::__errno_location() = libc::ERANGE;
+            std::ptr::null_mut()
         }
     }
 }
 
+/// Records what NVRTC got for `path`: an open descriptor, or -1 and `errno`. If the file starts with a byte
+/// order mark, which NVRTC would take for a token, gives its text without one.
+unsafe fn note_opened(path: &CStr, descriptor: c_int) -> Option<Vec<u8>> {
+    let failure = io::Error::last_os_error();
+    // SAFETY: the descriptor is open, and is not closed here.
+    let file = (descriptor >= 0).then(|| ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }));
+    with_trace(|trace| {
+        let contents = trace.note_opened(path, file.as_deref().ok_or(failure));
+        let decoded = decode_marked(&contents).ok().flatten();
+        trace.check_text(path, decoded.as_deref().unwrap_or(&contents));
+        decoded.map(Into::into)
+    })
+}
+
 unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
-    // SAFETY: the caller's promise. The stream is open, and `start` has the length that is read.
+    // SAFETY: the caller's promise. The text lives until the helper exits.
     unsafe {
-        let only_reads = matches!(CStr::from_ptr(mode).to_bytes(), b"r" | b"rb" | b"re" | b"rbe");
-        note(path, if only_reads { Access::Read } else { Access::Other });
-        let (stream, mut start) = (libc::fopen(path, mode), [0_u8; 3]);
-        if only_reads
-            && !stream.is_null()
-            && libc::pread(libc::fileno(stream), start.as_mut_ptr().cast(), start.len(), 0) == 3
-            && let Some(length @ 1..) =
-                Trace::with_current(|trace| trace.mark_length(CStr::from_ptr(path), start))
+        let path = spelled(path);
+        let stream = libc::fopen(path.as_ptr(), mode);
+        if !matches!(CStr::from_ptr(mode).to_bytes(), b"r" | b"rb" | b"re" | b"rbe") {
+            cannot_follow("wrote", path);
+        } else if let Some(mut text) =
+            note_opened(path, if stream.is_null() { -1 } else { libc::fileno(stream) })
         {
-            libc::fseek(stream, length as _, libc::SEEK_SET);
+            libc::fclose(stream);
+            // Old versions of glibc cannot open an empty text.
+            text.extend(text.is_empty().then_some(b'\n'));
+            let text = text.leak();
+            return libc::fmemopen(text.as_mut_ptr().cast(), text.len(), mode);
         }
         stream
     }
@@ -95,30 +156,56 @@ unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut lib
 unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: libc::mode_t) -> c_int {
     // SAFETY: the caller's promise.
     unsafe {
-        note(path, if flags & libc::O_ACCMODE == libc::O_RDONLY { Access::Read } else { Access::Other });
-        libc::open(path, flags, mode)
+        let path = spelled(path);
+        let descriptor = libc::open(path.as_ptr(), flags, mode);
+        if flags & libc::O_ACCMODE == libc::O_RDONLY {
+            note_opened(path, descriptor);
+        } else if !path.to_bytes().ends_with(BUNDLED_HEADERS_LOCK) {
+            cannot_follow("wrote", path);
+        }
+        descriptor
     }
 }
 
-/// Declares hooks that pass their arguments on as they are.
-macro_rules! plain_hooks {
-    ($($hook:ident($($version:ident,)? [path $(, $name:ident: $type:ty)?]) $access:ident $real:ident -> $result:ty;)*) => {$(
-        unsafe extern "C" fn $hook($($version: c_int,)? path: *const c_char $(, $name: $type)?) -> $result {
+unsafe extern "C" fn stat(path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: the caller's promise. On 64-bit targets, libc's `struct stat` is the kernel's.
+    unsafe {
+        let path = spelled(path);
+        let result = libc::stat(path.as_ptr(), status);
+        let status = if result == 0 { Ok(*status.cast()) } else { Err(io::Error::last_os_error()) };
+        with_trace(|trace| trace.note(path, Found::from_status(status)));
+        result
+    }
+}
+
+/// Before 2.33, glibc's headers add a version of `struct stat`, of which 64-bit targets have only one.
+unsafe extern "C" fn versioned_stat(_: c_int, path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { stat(path, status) }
+}
+
+unsafe extern "C" fn versioned_lstat(_: c_int, path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { lstat(path, status) }
+}
+
+/// Declares hooks for functions that no ordinary compile calls, and whose answers an entry does not record.
+macro_rules! unrecorded {
+    ($($hook:ident(path $(, $name:ident: $type:ty)*) -> $result:ty;)*) => {$(
+        unsafe extern "C" fn $hook(path: *const c_char $(, $name: $type)*) -> $result {
             // SAFETY: the caller's promise.
             unsafe {
-                note(path, Access::$access);
-                libc::$real(path $(, $name)?)
+                cannot_follow(concat!("called ", stringify!($hook), " on"), spelled(path));
+                libc::$hook(path $(, $name)*)
             }
         }
     )*};
 }
 
-// Before 2.33, glibc's headers add a version of `struct stat`, of which 64-bit targets have only one.
-plain_hooks! {
-    opendir([path]) Other opendir -> *mut libc::DIR;
-    access([path, mode: c_int]) Stat access -> c_int;
-    stat([path, status: *mut libc::stat]) Stat stat -> c_int;
-    lstat([path, status: *mut libc::stat]) Stat lstat -> c_int;
-    versioned_stat(_version, [path, status: *mut libc::stat]) Stat stat -> c_int;
-    versioned_lstat(_version, [path, status: *mut libc::stat]) Stat lstat -> c_int;
+unrecorded! {
+    lstat(path, status: *mut libc::stat) -> c_int;
+    access(path, mode: c_int) -> c_int;
+    opendir(path) -> *mut libc::DIR;
+    readlink(path, target: *mut c_char, size: usize) -> isize;
+    realpath(path, resolved: *mut c_char) -> *mut c_char;
 }

@@ -1,29 +1,30 @@
-//! From CUDA source to a cubin: finding NVRTC, running it, and knowing what a compile depends on.
+//! A request goes in, and NVRTC's outputs come out: from the cache, or from NVRTC in a helper process.
+//!
+//! `pipeline.rs` is the way in. `source_job.rs` builds a registry's compiles on it.
 
-mod directives;
 #[allow(unsafe_code)]
 mod file_hooks;
-mod file_state;
-mod former_key;
-pub(crate) mod helper;
-mod job;
-mod manifest;
-mod message;
+#[allow(unsafe_code)]
+mod helper;
+mod helper_limit;
+mod inputs;
 mod name_expression;
 #[allow(unsafe_code)]
 mod nvrtc;
 mod nvrtc_file;
+mod pipeline;
+mod request;
 mod search;
 mod source;
-mod source_key;
-mod spellings;
+mod source_job;
 mod trace;
+mod wire;
 
-pub(crate) use former_key::former_key;
-pub(crate) use helper::compile;
-pub use helper::is_in_process;
+pub(crate) use helper::serve;
 pub use nvrtc::Nvrtc;
 pub use nvrtc_file::NvrtcFile;
-pub use search::{Choice, choose};
+pub(crate) use pipeline::Activity;
+pub use request::Outputs;
+pub use search::{Candidate, search};
 pub use source::{Header, Source};
-pub(crate) use source_key::source_key;
+pub(crate) use source_job::SourceJob;

@@ -1,18 +1,16 @@
 //! NVRTC, NVIDIA's compiler as a library. It needs neither a GPU nor a driver.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use cudarc::nvrtc::sys::{nvrtcProgram, nvrtcResult};
-use once_cell::race::OnceBox;
 
-use super::name_expression::name_expression;
 use super::nvrtc_file::{NvrtcFile, builtins_name};
-use super::{Source, file_hooks};
-use crate::error::{Error, Kind, Quoted, Result, buffer, ensure, error, quoted_path};
-use crate::image::Image;
+use super::request::{Outputs, Request};
+use crate::error::{Error, Kind, Result, buffer, error, quoted_path};
 use crate::os::shared_object::{SharedObject, declare_calls};
 
 declare_calls! {
@@ -23,36 +21,39 @@ declare_calls! {
     nvrtcDestroyProgram(*mut nvrtcProgram);
     nvrtcAddNameExpression(nvrtcProgram, *const c_char);
     nvrtcCompileProgram(nvrtcProgram, c_int, *const *const c_char);
-    nvrtcGetProgramLogSize(nvrtcProgram, *mut usize);
-    nvrtcGetProgramLog(nvrtcProgram, *mut c_char);
-    nvrtcGetCUBINSize(nvrtcProgram, *mut usize);
-    nvrtcGetCUBIN(nvrtcProgram, *mut c_char);
+    nvrtcGetLoweredName(nvrtcProgram, *const c_char, *mut *const c_char);
+    nvrtcGetNumSupportedArchs(*mut c_int);
+    nvrtcGetSupportedArchs(*mut c_int);
 }
 
-const OUT_OF_MEMORY: c_int = nvrtcResult::NVRTC_ERROR_OUT_OF_MEMORY as c_int;
+pub(super) const OUT_OF_MEMORY: c_int = nvrtcResult::NVRTC_ERROR_OUT_OF_MEMORY as c_int;
 pub(super) const OLDEST: (c_int, c_int) = (12, 1);
-/// From here on, NVRTC starts the driver to use its cache unless told not to, and that spoils a later fork.
-const HAS_DRIVER_CACHE: (c_int, c_int) = (12, 9);
+/// From here on, NVRTC takes a random seed. It also starts the driver to use its own cache unless told not to,
+/// and that spoils a later fork.
+const HAS_SEED_AND_CACHE: (c_int, c_int) = (12, 9);
+/// NVRTC recurses deeply on templates, and overflows 1 MiB on a CUB kernel. Untouched pages cost nothing.
+const STACK_SIZE: usize = 64 << 20;
 
-static NVRTC: OnceBox<Nvrtc> = OnceBox::new();
+/// The two functions that NVRTC has for each output: one gives its size, and the other its bytes.
+type Getter = (
+    unsafe extern "C" fn(nvrtcProgram, *mut usize) -> c_int,
+    unsafe extern "C" fn(nvrtcProgram, *mut c_char) -> c_int,
+);
 
 pub struct Nvrtc {
+    library: SharedObject,
     calls: Calls,
-    pub file: NvrtcFile,
+    /// For the log, the cubin, PTX, LTO-IR, OptiX IR and Tile IR. Not every version has them all.
+    getters: [Option<Getter>; 6],
     pub version: (c_int, c_int),
-    /// Whether a trace sees all the files that it reads.
-    pub(super) traceable: Result<()>,
 }
 
 impl Nvrtc {
-    /// Loads NVRTC into this process, which keeps the first one that it opens. A failure is not remembered.
-    pub fn open(file: &NvrtcFile) -> Result<&'static Self> {
-        if let Some(nvrtc) = NVRTC.get() {
-            return Ok(nvrtc);
-        }
-        let library = open_library(&file.path)?;
+    /// Loads NVRTC into this process, for good.
+    pub fn open(file: &NvrtcFile) -> Result<Self> {
+        let library = open_library(file.path())?;
         let unfit = |fault: String| {
-            let (path, (major, minor)) = (quoted_path(&file.path), OLDEST);
+            let (path, (major, minor)) = (quoted_path(file.path()), OLDEST);
             error!(Unavailable, "{path} {fault}; devreg needs NVRTC {major}.{minor} or later")
         };
         let calls = Calls::find(&library).map_err(|name| unfit(format!("lacks {name}")))?;
@@ -63,50 +64,72 @@ impl Nvrtc {
             return Err(unfit(format!("is version {}.{}", version.0, version.1)));
         }
         // NVRTC opens this by its name alone, and some wheels give the loader no way to find it.
-        file.sibling(&builtins_name(version)).map(|builtins| open_library(&builtins)).transpose()?;
-        let (file, traceable) =
-            (NvrtcFile::at(&file.found_at)?, file_hooks::install(calls.nvrtcVersion as *const c_void));
-        Ok(NVRTC.get_or_init(|| Box::new(Self { calls, file, version, traceable })))
+        file.sibling(builtins_name(version)).map(|builtins| open_library(&builtins)).transpose()?;
+        let getters = ["ProgramLog", "CUBIN", "PTX", "LTOIR", "OptiXIR", "TileIR"].map(|output| {
+            let [size, bytes] =
+                ["Size", ""].map(|suffix| library.symbol(&format!("nvrtcGet{output}{suffix}")));
+            // SAFETY: NVRTC's functions of these names have these signatures.
+            unsafe { Some((transmute::<NonNull<c_void>, _>(size?), transmute::<NonNull<c_void>, _>(bytes?))) }
+        });
+        Ok(Self { library, calls, getters, version })
     }
 
-    /// Gives the cubin. `log` receives all that the compiler said, whether or not it succeeded.
-    pub fn compile(&self, source: &Source<'_>, log: &mut Vec<u8>) -> Result<Vec<u8>> {
-        let arch = [b"--gpu-architecture=", source.arch.to_bytes_with_nul()].concat();
-        let mut options = vec![arch.as_ptr().cast()];
-        options.extend((self.version >= HAS_DRIVER_CACHE).then_some(c"--no-cache".as_ptr()));
-        options.extend(source.options.iter().map(|option| option.as_ptr()));
+    /// An address inside the library.
+    pub(super) fn address(&self) -> *const c_void {
+        self.calls.nvrtcVersion as *const c_void
+    }
 
-        let calls = &self.calls;
-        let program = Program::new(calls, source)?;
-        // SAFETY: the program is live, and each option ends with a NUL.
-        let code =
-            unsafe { (calls.nvrtcCompileProgram)(program.handle, options.len() as c_int, options.as_ptr()) };
-        *log = program.fetch("nvrtcGetProgramLog", calls.nvrtcGetProgramLogSize, calls.nvrtcGetProgramLog)?;
-        log.pop_if(|last| *last == 0);
-
-        let (name, arch) = (Quoted(source.name.to_bytes()), Quoted(source.arch.to_bytes()));
-        let (major, minor) = self.version;
-        if code != 0 {
-            let cause = Quoted(first_error(log));
-            return Err(failure(
-                code,
-                format_args!("NVRTC {major}.{minor} cannot compile {name} for {arch}: {cause}"),
-            ));
+    /// Unpacks the headers that `--use-bundled-headers` asks for, so that the compile itself writes no file.
+    /// If this fails, the compile tries again and says why.
+    pub(super) fn install_bundled_headers(&self, request: &Request) {
+        type Install = unsafe extern "C" fn(*const c_char, c_uint, *mut *const c_char) -> c_int;
+        if let Some(Ok(folder)) = request.option_value(&["use-bundled-headers"]).map(CString::new)
+            && let Some(install) = self.library.symbol("nvrtcInstallBundledHeaders")
+        {
+            // SAFETY: the function has this signature, and its last argument may be null.
+            unsafe { transmute::<NonNull<c_void>, Install>(install)(folder.as_ptr(), 0, ptr::null_mut()) };
         }
-        let cubin = program.fetch("nvrtcGetCUBIN", calls.nvrtcGetCUBINSize, calls.nvrtcGetCUBIN)?;
-        ensure!(
-            !cubin.is_empty(),
-            CompileFailed,
-            "NVRTC {major}.{minor} made no cubin of {name} for {arch}; \
-             name a real architecture, such as sm_90a, and leave out options such as -dlto"
-        );
-        ensure!(
-            !Image::parse(&cubin).is_ok_and(|image| image.kernels().is_some_and(|names| names.is_empty())),
-            CompileFailed,
-            "{name} has no kernel for {arch}; check that a __global__ function is not inside a false #if, \
-             a comment or an unused template"
-        );
-        Ok(cubin)
+    }
+
+    /// A source that NVRTC refuses is no error here; the outputs have its result and its log.
+    pub fn compile(&self, request: &Request) -> Result<Outputs> {
+        let seed = request.random_seed.map(|seed| format!("--frandom-seed={seed}\0"));
+        let mut options: Vec<*const c_char> = Vec::new();
+        if self.version >= HAS_SEED_AND_CACHE {
+            options.extend(seed.iter().map(|seed| seed.as_ptr().cast()).chain([c"--no-cache".as_ptr()]));
+        }
+        options.extend(request.effective_options().map(CStr::as_ptr));
+
+        let program = Program::new(&self.calls, request)?;
+        // SAFETY: the program is live, and each option ends with a NUL.
+        let result = stacker::grow(STACK_SIZE, || unsafe {
+            (self.calls.nvrtcCompileProgram)(program.handle, options.len() as c_int, options.as_ptr())
+        });
+        let [log, cubin, ptx, lto_ir, optix_ir, tile_ir] =
+            self.getters.map(|getter| getter.map_or(Ok(Vec::new()), |getter| program.fetch(getter)));
+        let lowered = request.name_expressions.iter().filter(|_| result == 0).map(|name| program.lower(name));
+        Ok(Outputs {
+            result,
+            log: log?,
+            cubin: cubin?,
+            ptx: ptx?,
+            lto_ir: lto_ir?,
+            optix_ir: optix_ir?,
+            tile_ir: tile_ir?,
+            lowered_names: lowered.collect::<Result<_>>()?,
+            nvrtc_version: self.version,
+            supported_archs: self.supported_archs()?,
+        })
+    }
+
+    fn supported_archs(&self) -> Result<Vec<c_int>> {
+        let mut count = 0;
+        // SAFETY: `count` is writable.
+        check("nvrtcGetNumSupportedArchs", unsafe { (self.calls.nvrtcGetNumSupportedArchs)(&mut count) })?;
+        let mut archs = vec![0; count as usize];
+        // SAFETY: `archs` has room for them all.
+        check("nvrtcGetSupportedArchs", unsafe { (self.calls.nvrtcGetSupportedArchs)(archs.as_mut_ptr()) })?;
+        Ok(archs)
     }
 }
 
@@ -115,18 +138,8 @@ fn open_library(path: &Path) -> Result<SharedObject> {
     SharedObject::open_file(&path).map_err(|why| error!(Unavailable, "cannot open NVRTC: {why}"))
 }
 
-/// Warnings may come first.
-fn first_error(log: &[u8]) -> &[u8] {
-    let mut lines = log.split(|&byte| byte == b'\n');
-    let is_error = |line: &&[u8]| {
-        ["error:", "error #", "error   :", "fatal   :"]
-            .iter()
-            .any(|mark| memchr::memmem::find(line, mark.as_bytes()).is_some())
-    };
-    lines.clone().find(is_error).or(lines.next()).unwrap_or_default()
-}
-
-fn failure(code: c_int, message: std::fmt::Arguments<'_>) -> Error {
+/// An error that carries one of NVRTC's result codes.
+pub(super) fn failure(code: c_int, message: std::fmt::Arguments<'_>) -> Error {
     Error::new(if code == OUT_OF_MEMORY { Kind::OutOfMemory } else { Kind::CompileFailed }, message)
         .with_code(code)
 }
@@ -135,35 +148,29 @@ fn check(call: &str, code: c_int) -> Result<()> {
     if code == 0 { Ok(()) } else { Err(failure(code, format_args!("{call} failed with code {code}"))) }
 }
 
-/// Editors on Windows start a file with a byte order mark, which NVRTC takes for a token.
-fn without_mark(text: &CStr) -> *const c_char {
-    let bytes = text.to_bytes_with_nul();
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).as_ptr().cast()
-}
-
 struct Program<'a> {
     calls: &'a Calls,
     handle: nvrtcProgram,
 }
 
 impl<'a> Program<'a> {
-    fn new(calls: &'a Calls, source: &Source<'_>) -> Result<Self> {
+    fn new(calls: &'a Calls, request: &Request) -> Result<Self> {
         let (names, texts): (Vec<_>, Vec<_>) =
-            source.headers.iter().map(|header| (header.name.as_ptr(), without_mark(header.text))).unzip();
+            request.headers.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let mut handle = ptr::null_mut();
         // SAFETY: every string ends with a NUL, and both arrays have this length.
         check("nvrtcCreateProgram", unsafe {
             (calls.nvrtcCreateProgram)(
                 &mut handle,
-                without_mark(source.text),
-                source.name.as_ptr(),
+                request.text.as_ptr(),
+                request.name.as_ptr(),
                 names.len() as c_int,
                 texts.as_ptr(),
                 names.as_ptr(),
             )
         })?;
         let program = Self { calls, handle };
-        for expression in source.kernel_names.iter().filter_map(|name| name_expression(name)) {
+        for expression in &request.name_expressions {
             // SAFETY: the program is live, and the expression ends with a NUL.
             check("nvrtcAddNameExpression", unsafe {
                 (calls.nvrtcAddNameExpression)(handle, expression.as_ptr())
@@ -172,21 +179,24 @@ impl<'a> Program<'a> {
         Ok(program)
     }
 
-    /// Reads one of the compile's results through the pair of functions that NVRTC has for it.
-    fn fetch(
-        &self,
-        call: &str,
-        get_size: unsafe extern "C" fn(nvrtcProgram, *mut usize) -> c_int,
-        get: unsafe extern "C" fn(nvrtcProgram, *mut c_char) -> c_int,
-    ) -> Result<Vec<u8>> {
+    fn lower(&self, expression: &CStr) -> Result<CString> {
+        let mut symbol = ptr::null();
+        // SAFETY: the program is live, and the symbol that it gives lives as long.
+        unsafe {
+            let code = (self.calls.nvrtcGetLoweredName)(self.handle, expression.as_ptr(), &mut symbol);
+            check("nvrtcGetLoweredName", code).map(|()| CStr::from_ptr(symbol).into())
+        }
+    }
+
+    fn fetch(&self, (get_size, get): Getter) -> Result<Vec<u8>> {
         let mut size = 0;
         // SAFETY: the program is live and `size` is writable.
-        check(call, unsafe { get_size(self.handle, &mut size) })?;
+        check("reading an output", unsafe { get_size(self.handle, &mut size) })?;
         let mut bytes = buffer(size)?;
         bytes.resize(size, 0);
         if size > 0 {
             // SAFETY: `bytes` has the size that NVRTC asked for.
-            check(call, unsafe { get(self.handle, bytes.as_mut_ptr().cast()) })?;
+            check("reading an output", unsafe { get(self.handle, bytes.as_mut_ptr().cast()) })?;
         }
         Ok(bytes)
     }

@@ -1,27 +1,29 @@
-//! NVRTC's file, and what tells one build from another. A start with a warm cache has no time to open it.
+//! NVRTC's file, and what tells one build from another without loading it, which a warm start has no time for.
 
-use std::ffi::CStr;
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use object::elf::{FileHeader64, PT_NOTE, ProgramHeader64};
 use object::read::elf::FileHeader;
 use object::{LittleEndian, pod};
+use rustix::fs::{fstat, stat};
+use serde::{Deserialize, Serialize};
 
-use super::file_state::Stamp;
+use super::inputs::hash_contents;
 use crate::cache::Fields;
 use crate::cache::entry::Digest;
-use crate::error::{Error, Result, error, quoted_path};
-use crate::sync::Mutex;
+use crate::error::{Error, Result, ensure, error, quoted_path};
+use crate::os::stamp::Stamp;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct NvrtcFile {
-    /// With links resolved.
-    pub path: PathBuf,
-    pub(super) found_at: PathBuf,
-    pub(super) stamp: Stamp,
+    /// With links resolved. These are no `PathBuf`s, which serde refuses unless they are UTF-8.
+    resolved: OsString,
+    found_at: OsString,
+    stamp: Stamp,
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
@@ -34,60 +36,56 @@ pub(super) fn builtins_name((major, minor): (i32, i32)) -> String {
 }
 
 impl NvrtcFile {
-    /// The one that a compile for `arch` would use now.
-    pub fn find(arch: &CStr) -> Result<Self> {
-        super::choose(arch).map(|choice| choice.file)
-    }
-
     pub(super) fn at(found_at: &Path) -> Result<Self> {
         let describe = || {
-            let path = found_at.canonicalize()?;
-            Ok(Self { stamp: Stamp::of(&path.metadata()?), path, found_at: std::path::absolute(found_at)? })
+            let (resolved, found_at) = (found_at.canonicalize()?, std::path::absolute(found_at)?);
+            Ok(Self {
+                stamp: Stamp::of(&stat(&resolved)?),
+                resolved: resolved.into(),
+                found_at: found_at.into(),
+            })
         };
         describe().map_err(unreadable(found_at))
     }
 
-    pub(super) fn sibling(&self, name: &str) -> Option<PathBuf> {
-        [&self.path, &self.found_at]
-            .into_iter()
-            .map(|path| path.with_file_name(name))
-            .find(|path| path.is_file())
+    pub fn path(&self) -> &Path {
+        self.resolved.as_ref()
+    }
+
+    /// A file or folder at `name`, seen from NVRTC's own folder.
+    pub(super) fn sibling(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
+        let beside = |file| Path::new(file).with_file_name(name.as_ref());
+        [&self.resolved, &self.found_at].into_iter().map(beside).find(|path| path.exists())
+    }
+
+    /// Fails if the file is no longer the one that was found.
+    pub(super) fn check_unchanged(&self) -> Result<()> {
+        let is_same = stat(self.path()).is_ok_and(|status| Stamp::of(&status) == self.stamp);
+        ensure!(is_same, Conflict, "{} changed during the compile", quoted_path(self.path()));
+        Ok(())
     }
 
     /// The same wherever the file is copied. Its version number would not do, since that has no patch level.
     pub(super) fn fingerprint(&self) -> Result<Digest> {
-        fingerprint(&self.path).map_err(unreadable(&self.path))
+        fingerprint(self.path())
     }
 
-    /// Zero if there is no such file.
-    pub(super) fn fingerprint_of_sibling(&self, name: &str) -> Result<Digest> {
-        self.sibling(name).map_or(Ok(Digest::default()), |path| fingerprint(&path).map_err(unreadable(&path)))
+    pub(super) fn fingerprint_of_sibling(&self, name: &str) -> Result<Option<Digest>> {
+        self.sibling(name).map(|path| fingerprint(&path)).transpose()
     }
 }
 
-fn fingerprint(path: &Path) -> io::Result<Digest> {
-    let file = File::open(path)?;
-    let status = file.metadata()?;
-    let Some(id) = build_id(&file) else { return hash_contents(file, Stamp::of(&status)) };
-    Ok(Fields::new("build id").add(&id).number(status.len()).finish())
-}
-
-/// Older releases have no build id. Hashing one takes tens of milliseconds, so a process does it once.
-fn hash_contents(mut file: File, stamp: Stamp) -> io::Result<Digest> {
-    const KEPT: usize = 8;
-    static KNOWN: Mutex<Vec<(Stamp, Digest)>> = Mutex::new(Vec::new());
-    if let Some((_, digest)) = KNOWN.lock_or_reset(Vec::new).iter().find(|(known, _)| *known == stamp) {
-        return Ok(*digest);
-    }
-    let (mut hasher, mut chunk) = (blake3::Hasher::new(), Vec::with_capacity(128 << 10));
-    while file.by_ref().take(chunk.capacity() as u64).read_to_end(&mut chunk)? > 0 {
-        hasher.update(&chunk);
-        chunk.clear();
-    }
-    let (digest, mut known) = (hasher.finalize().into(), KNOWN.lock_or_reset(Vec::new));
-    known.insert(0, (stamp, digest));
-    known.truncate(KEPT);
-    Ok(digest)
+fn fingerprint(path: &Path) -> Result<Digest> {
+    let read = || {
+        let file = File::open(path)?;
+        let stamp = Stamp::of(&fstat(&file)?);
+        match build_id(&file) {
+            Some(id) => Ok(Fields::new("build id").add(&id).number(stamp.size).finish()),
+            // Older releases have none, and hashing one takes tens of milliseconds.
+            None => hash_contents(&file, stamp),
+        }
+    };
+    read().map_err(unreadable(path))
 }
 
 /// The linker's hash of the library's contents.

@@ -1,37 +1,34 @@
-//! Finds the NVRTCs that pip, conda and the toolkit have installed, and chooses one.
+//! Finds the NVRTCs that pip, conda and the toolkit have installed, and ranks them.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
 use std::fmt::{self, Display};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::inputs::as_path;
 use super::nvrtc::OLDEST;
-use super::nvrtc_file::builtins_name;
-use super::source::path;
-use super::{NvrtcFile, helper};
+use super::nvrtc_file::{NvrtcFile, builtins_name};
 use crate::cuda::installed_driver_major;
 use crate::error::Result;
+use crate::os::own_library::library_path;
 use crate::os::settings;
 use crate::os::shared_object::SharedObject;
 
 const NAMES: [(i32, &CStr); 2] = [(13, c"libnvrtc.so.13"), (12, c"libnvrtc.so.12")];
 const MAX_MINOR: i32 = 15;
-/// NVRTC 13 dropped the GPUs before Turing.
-const OLDEST_SM_OF_13: u32 = 75;
 
-pub struct Choice {
+pub struct Candidate {
     pub file: NvrtcFile,
     /// How it was found, as in "in CUDA_HOME".
     pub place: &'static str,
-    /// The others that were found, each with the reason that it was not taken.
-    pub passed_over: Vec<(PathBuf, String)>,
+    pub objection: Option<Objection>,
 }
 
-/// What speaks against an NVRTC, the least first.
+/// Why an NVRTC is a poor choice. The later ones are worse.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Objection {
+pub enum Objection {
     NoBuiltins,
     NewerThanDriver(i32),
-    LacksArchitecture,
     TooOld,
 }
 
@@ -40,104 +37,70 @@ impl Display for Objection {
         match self {
             Self::NoBuiltins => write!(f, "its libnvrtc-builtins is not beside it"),
             Self::NewerThanDriver(major) => write!(f, "a driver for CUDA {major} cannot load its cubins"),
-            Self::LacksArchitecture => write!(f, "it cannot compile for this architecture"),
             Self::TooOld => write!(f, "it is older than {}.{}", OLDEST.0, OLDEST.1),
         }
     }
 }
 
-struct Candidate {
-    file: NvrtcFile,
-    place: &'static str,
-    major: i32,
-}
+/// A file that may be an NVRTC: how it was found, the major version in its name, and its path.
+type Lead = (&'static str, i32, PathBuf);
 
-impl Candidate {
-    fn objection(&self, driver_major: Option<i32>, sm: Option<u32>) -> Option<Objection> {
-        // The name of the builtins is the only place that shows the version without opening the library.
-        let mut versions = (0..=MAX_MINOR).rev().map(|minor| (self.major, minor));
-        let version = versions.find(|&version| self.file.sibling(&builtins_name(version)).is_some());
-        [
-            version.is_none().then_some(Objection::NoBuiltins),
-            driver_major.filter(|&driver| driver < self.major).map(Objection::NewerThanDriver),
-            sm.filter(|&sm| self.major >= 13 && sm < OLDEST_SM_OF_13).map(|_| Objection::LacksArchitecture),
-            version.filter(|&version| version < OLDEST).map(|_| Objection::TooOld),
-        ]
-        .into_iter()
-        .max()?
-    }
-}
-
-/// The first NVRTC that nothing speaks against, or else the one that the least does.
-pub fn choose(arch: &CStr) -> Result<Choice> {
-    let only = |file: &Path, place| Ok(Choice { file: NvrtcFile::at(file)?, place, passed_over: Vec::new() });
-    let ask_loader = |place| {
-        only(
-            path(
-                &SharedObject::open("NVRTC", &settings::NVRTC_LIBRARY, &NAMES.map(|(_, name)| name))?.path(),
-            ),
-            place,
-        )
-    };
-    let mut candidates = match settings::NVRTC_LIBRARY.get()? {
-        Some(named) => {
+/// At least one NVRTC, the best first. Calls the dynamic loader.
+pub fn search() -> Result<Vec<Candidate>> {
+    let only =
+        |file: &Path, place| Ok(vec![Candidate { file: NvrtcFile::at(file)?, place, objection: None }]);
+    let (candidates, place) = match settings::NVRTC_LIBRARY.get()? {
+        Some(named) if named.is_file() => return only(&named, "named by DEVREG_NVRTC_LIBRARY"),
+        Some(folder) => {
             let place = "named by DEVREG_NVRTC_LIBRARY";
-            let named = std::path::absolute(&named).unwrap_or(named);
-            if named.is_file() {
-                return only(&named, place);
-            }
-            let candidates = candidates_in(std::iter::once(named).map(|folder| (place, folder)));
-            if candidates.is_empty() {
-                return ask_loader(place);
-            }
-            candidates
+            (rank(leads_in(vec![(place, folder)])), place)
         }
-        None => installed(),
+        None => {
+            let loaded = NAMES.into_iter().filter_map(|(major, name)| {
+                Some(("loaded by the host", major, SharedObject::already_loaded(name)?.file()))
+            });
+            (rank(loaded.chain(leads_in(usual_folders()))), "found by the loader")
+        }
     };
-
-    // Opening the driver takes time, and matters only if there is a choice of major versions.
-    let is_mixed = candidates.iter().any(|candidate| candidate.major != candidates[0].major);
-    let driver_major = is_mixed.then(installed_driver_major).flatten();
-    let digits = arch.to_str().unwrap_or_default().trim_matches(|letter: char| !letter.is_ascii_digit());
-    let mut objections: Vec<_> =
-        candidates.iter().map(|candidate| candidate.objection(driver_major, digits.parse().ok())).collect();
-    let Some(best) = (0..candidates.len()).min_by_key(|&index| objections[index]) else {
-        return ask_loader("found by the loader");
-    };
-    objections.remove(best);
-    let Candidate { file, place, .. } = candidates.remove(best);
-    let explain = |(other, objection): (Candidate, Option<Objection>)| {
-        (other.file.path, objection.map_or("it comes later in the search".into(), |why| why.to_string()))
-    };
-    Ok(Choice { file, place, passed_over: std::iter::zip(candidates, objections).map(explain).collect() })
-}
-
-fn candidates_in(folders: impl Iterator<Item = (&'static str, PathBuf)>) -> Vec<Candidate> {
-    let files = folders.flat_map(|(place, folder)| {
-        NAMES.map(|(major, name)| (place, major, folder.join(path(name.to_bytes()))))
-    });
-    distinct(files)
-}
-
-fn distinct(files: impl Iterator<Item = (&'static str, i32, PathBuf)>) -> Vec<Candidate> {
-    let mut candidates: Vec<Candidate> = Vec::new();
-    for (place, major, file) in files.filter(|(.., file)| file.is_file()) {
-        let is_new = |file: &NvrtcFile| candidates.iter().all(|known| known.file.path != file.path);
-        let file = NvrtcFile::at(&file).ok().filter(is_new);
-        candidates.extend(file.map(|file| Candidate { file, place, major }));
+    if !candidates.is_empty() {
+        return Ok(candidates);
     }
+    only(&SharedObject::open("NVRTC", &settings::NVRTC_LIBRARY, &NAMES.map(|(_, name)| name))?.file(), place)
+}
+
+fn leads_in(folders: Vec<(&'static str, PathBuf)>) -> impl Iterator<Item = Lead> {
+    let names_in =
+        |(place, folder): (_, PathBuf)| NAMES.map(|(major, name)| (place, major, folder.join(as_path(name))));
+    folders.into_iter().flat_map(names_in)
+}
+
+fn rank(leads: impl Iterator<Item = Lead>) -> Vec<Candidate> {
+    let mut found: Vec<(_, _, NvrtcFile)> = Vec::new();
+    for (place, major, path) in leads.filter(|(.., path)| path.is_file()) {
+        let is_new = |file: &NvrtcFile| found.iter().all(|(.., known)| known.path() != file.path());
+        let file = NvrtcFile::at(&path).ok().filter(is_new);
+        found.extend(file.map(|file| (place, major, file)));
+    }
+    // Opening the driver takes time, and matters only if there is a choice of major versions.
+    let is_mixed = found.iter().any(|(_, major, _)| *major != found[0].1);
+    let driver_major = is_mixed.then(installed_driver_major).flatten();
+    let judge = |(place, major, file): (_, i32, NvrtcFile)| {
+        // Only the name of the builtins shows the version without opening the library.
+        let mut versions = (0..=MAX_MINOR).map(|minor| (major, minor));
+        let version = versions.rfind(|&version| file.sibling(builtins_name(version)).is_some());
+        let objections = [
+            version.is_none().then_some(Objection::NoBuiltins),
+            driver_major.filter(|&driver| driver < major).map(Objection::NewerThanDriver),
+            version.filter(|&version| version < OLDEST).map(|_| Objection::TooOld),
+        ];
+        Candidate { file, place, objection: objections.into_iter().flatten().max() }
+    };
+    let mut candidates: Vec<_> = found.into_iter().map(judge).collect();
+    candidates.sort_by_key(|candidate| candidate.objection);
     candidates
 }
 
-fn installed() -> Vec<Candidate> {
-    let loaded = NAMES.into_iter().filter_map(|(major, name)| {
-        Some(("loaded by the host", major, path(&SharedObject::already_loaded(name)?.path()).to_owned()))
-    });
-    let on_disk = candidates_in(usual_folders().into_iter());
-    distinct(loaded.chain(on_disk.into_iter().map(|found| (found.place, found.major, found.file.found_at))))
-}
-
-/// In the order of the search, each with the words for it.
+/// In the order of the search, each with a description for `devreg doctor`.
 fn usual_folders() -> Vec<(&'static str, PathBuf)> {
     let paths = |name: &str| {
         let list: Vec<_> = std::env::split_paths(&std::env::var_os(name).unwrap_or_default()).collect();
@@ -147,9 +110,9 @@ fn usual_folders() -> Vec<(&'static str, PathBuf)> {
     let on_path =
         |program: &str| paths("PATH").map(|folder| folder.join(program)).find(|file| file.is_file());
     let this_program =
-        Some(path(rustix::param::linux_execfn().to_bytes()).to_owned()).filter(|file| file.is_absolute());
+        Some(as_path(rustix::param::linux_execfn()).to_owned()).filter(|file| file.is_absolute());
     // A host's wheel has the library a few folders below site-packages.
-    let around_library = helper::library_path().into_iter().flat_map(|file| file.ancestors().skip(1).take(4));
+    let around_library = library_path().into_iter().flat_map(|file| file.ancestors().skip(1).take(4));
 
     let mut folders = Vec::new();
     let mut add =
@@ -211,8 +174,9 @@ fn starting_with(folder: &Path, start: &str) -> Vec<PathBuf> {
 /// Every format of this file holds its paths as strings that end with a NUL.
 fn in_loader_cache() -> Vec<PathBuf> {
     let cache = std::fs::read("/etc/ld.so.cache").unwrap_or_default();
-    let folder_before =
-        |end: usize| path(cache[..end].rsplit(|&byte| byte == 0).next().unwrap_or_default()).to_owned();
+    let folder_before = |end: usize| {
+        PathBuf::from(OsStr::from_bytes(cache[..end].rsplit(|&byte| byte == 0).next().unwrap_or_default()))
+    };
     memchr::memmem::find_iter(&cache, b"/libnvrtc.so.")
         .map(folder_before)
         .filter(|folder| folder.is_absolute())

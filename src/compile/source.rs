@@ -1,11 +1,12 @@
-//! What the caller gives the compiler.
+//! A kernel's source, as a registry is given it.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::{CStr, CString};
 
-use super::name_expression::name_expression;
-use crate::error::{Quoted, Result, ensure};
+use super::name_expression::{is_template_instance, name_expression};
+use super::request::Request;
+use crate::cache::Fields;
+use crate::error::{Quoted, Result, ensure, ensure_room};
+use crate::os::text::decode_marked;
 
 #[derive(Clone, Default)]
 pub struct Source<'a> {
@@ -14,7 +15,7 @@ pub struct Source<'a> {
     pub arch: &'a CStr,
     pub headers: Vec<Header<'a>>,
     pub options: Vec<&'a CStr>,
-    /// Instances of templates, which are compiled only if asked for.
+    /// The kernels that will be looked up by these spellings. A template's instance is compiled only if named.
     pub kernel_names: Vec<&'a CStr>,
 }
 
@@ -24,34 +25,20 @@ pub struct Header<'a> {
     pub text: &'a CStr,
 }
 
-/// An option, with its value if that was the next one.
-pub(super) enum CompileOption<'a> {
-    IncludeFolder(&'a Path),
-    PreInclude(&'a Path),
-    /// It puts paths, the working directory among them, into the cubin.
-    Debug(&'a [u8]),
-    /// It goes to a part of the compiler whose options devreg does not know, and may name folders.
-    PassedOn(&'a [u8]),
-    Other(&'a [u8]),
-}
-
-pub(super) fn path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
 impl<'a> Source<'a> {
     /// Of headers, of options, and of kernel names.
     pub const MAX_COUNT: usize = 1 << 16;
 
-    /// Asks for `kernel` too, if it is a template's instance. Other names leave the cache key as it is.
-    pub fn with_kernel(&self, kernel: &'a CStr) -> Self {
+    /// Adds `kernel` to the names if it is a template's instance. Drops mangled names, which are symbols already.
+    pub(crate) fn with_kernel(&self, kernel: &'a CStr) -> Self {
         let mut source = self.clone();
-        source.kernel_names.push(kernel);
-        source.kernel_names.retain(|name| name_expression(name).is_some());
+        let is_new = is_template_instance(kernel) && !self.kernel_names.contains(&kernel);
+        source.kernel_names.extend(is_new.then_some(kernel));
+        source.kernel_names.retain(|name| !matches!(name.to_bytes(), [] | [b'_', b'Z', ..]));
         source
     }
 
-    /// Refuses what NVRTC would take, only to build for another GPU than was asked for.
+    /// Refuses a source that NVRTC would compile for another GPU than `arch` names.
     pub fn check(&self) -> Result<()> {
         ensure!(
             !self.arch.is_empty(),
@@ -69,40 +56,39 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
-    /// What a listing of the cache shows.
-    pub(super) fn label(&self) -> Vec<u8> {
-        [self.name.to_bytes(), self.arch.to_bytes()].join(&b' ')
-    }
-
-    /// The source and its headers.
-    pub(super) fn texts(&self) -> impl Iterator<Item = Header<'a>> {
-        std::iter::once(Header { name: self.name, text: self.text }).chain(self.headers.iter().copied())
-    }
-
-    pub(super) fn parsed_options(&self) -> impl Iterator<Item = CompileOption<'a>> {
-        let mut options = self.options.iter().map(|option| option.to_bytes().trim_ascii());
-        let mut follows_bare_pass_on = false;
-        std::iter::from_fn(move || {
-            let option = options.next()?;
-            let passes_on = option.starts_with(b"-X") && !option.starts_with(b"-Xptxas");
-            let is_bare = passes_on && !option.iter().any(|byte| b"= ".contains(byte));
-            if std::mem::replace(&mut follows_bare_pass_on, is_bare) || passes_on {
-                return Some(CompileOption::PassedOn(option));
-            }
-            let mut value = |names: [&str; 2]| {
-                let rest = names.iter().find_map(|name| option.strip_prefix(name.as_bytes()))?;
-                let attached = rest.strip_prefix(b"=").unwrap_or(rest).trim_ascii();
-                if rest.is_empty() { options.next() } else { Some(attached) }.map(path)
-            };
-            Some(if let Some(folder) = value(["-I", "--include-path"]) {
-                CompileOption::IncludeFolder(folder)
-            } else if let Some(file) = value(["-include", "--pre-include"]) {
-                CompileOption::PreInclude(file)
-            } else if let b"-G" | b"--device-debug" | b"-lineinfo" | b"--generate-line-info" = option {
-                CompileOption::Debug(option)
-            } else {
-                CompileOption::Other(option)
-            })
+    pub fn request(&self) -> Result<Request> {
+        ensure_room(
+            self.headers
+                .iter()
+                .fold(self.text.count_bytes(), |size, header| size + header.text.count_bytes()),
+        )?;
+        let c_string = |bytes: Vec<u8>| CString::new(bytes).expect("it is made of C strings");
+        // NVRTC takes a byte order mark for a token.
+        let unmarked = |text: &CStr| {
+            let decoded =
+                decode_marked(text.to_bytes()).ok().flatten().and_then(|text| CString::new(text).ok());
+            decoded.unwrap_or_else(|| text.into())
+        };
+        let arch = c_string([b"--gpu-architecture=", self.arch.to_bytes()].concat());
+        Ok(Request {
+            name: self.name.into(),
+            text: unmarked(self.text),
+            headers: self.headers.iter().map(|header| (header.name.into(), unmarked(header.text))).collect(),
+            name_expressions: self.kernel_names.iter().map(|name| name_expression(name)).collect(),
+            options: [arch].into_iter().chain(self.options.iter().map(|&option| option.into())).collect(),
+            random_seed: Some(self.random_seed()),
         })
+    }
+
+    /// Differs between sources, so that their internal symbols do not clash if they are linked. It leaves
+    /// out most options, which may name the folder that a build runs in.
+    fn random_seed(&self) -> u32 {
+        let macros = self.options.iter().filter(|option| option.to_bytes().starts_with(b"-D"));
+        let mut fields = Fields::new("seed");
+        for text in macros.chain(&self.kernel_names).chain([&self.text]) {
+            fields.add(text.to_bytes());
+        }
+        let [a, b, c, d, ..] = fields.finish();
+        u32::from_le_bytes([a, b, c, d]) >> 1
     }
 }

@@ -1,97 +1,104 @@
-//! Records every path that NVRTC looks at, whether or not a file is there.
-//!
-//! NVRTC cannot be asked, and what it can be made to print leaves out the places where it found nothing. So
-//! its imports of libc's file functions are pointed at hooks, which report here.
+//! Records every path that NVRTC looks at in the helper, and what it finds there.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::ffi::CStr;
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, OsStr};
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
 
-use super::file_state::{self, FileState};
-use super::source::path;
-use crate::error::{Error, error, quoted_path};
+use foldhash::fast::RandomState;
 
-thread_local! {
-    /// Null unless this thread is in [`Trace::record`]. It has no destructor, so it works during `exit`.
-    static CURRENT: Cell<*mut Trace> = const { Cell::new(std::ptr::null_mut()) };
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Stat,
-    Read,
-    /// Writing a file or listing a folder, which a cache hit could not stand in for.
-    Other,
-}
+use super::inputs::{FileNumbers, Found, as_path, read_pieces};
+use super::request::check_timeless;
+use crate::error::{Error, Quoted, Result, ensure, error};
+use crate::os::stamp::Stamp;
 
 #[derive(Default)]
 pub struct Trace {
-    /// Off when nothing will be stored, which spares reading the files.
-    for_cache: bool,
-    /// NVRTC asks whether this exists, though it compiles the text that it was given.
-    source_file: PathBuf,
-    working_directory: PathBuf,
-    /// By absolute path, what was there before NVRTC first looked.
-    pub(super) seen: BTreeMap<PathBuf, Option<FileState>>,
-    /// Why `seen` is not the whole story.
-    pub(super) doubt: Option<Error>,
-    /// The first header that was saved as UTF-16.
-    pub(super) utf16_file: Option<PathBuf>,
-    contents: Vec<u8>,
+    seen: HashMap<CString, Found<Stamp>, RandomState>,
+    /// Why a cache hit could not stand in for this compile.
+    objection: Option<Error>,
+}
+
+fn changed(path: &CStr) -> Error {
+    error!(Conflict, "{} changed during the compile", Quoted(path.to_bytes()))
 }
 
 impl Trace {
-    pub(super) fn new(for_cache: bool, working_directory: &Path, source_name: &CStr) -> Self {
-        let source_file = working_directory.join(path(source_name.to_bytes()));
-        Self { for_cache, source_file, working_directory: working_directory.into(), ..Self::default() }
+    pub fn object(&mut self, objection: Error) {
+        self.objection.get_or_insert(objection);
     }
 
-    /// Runs `compile`, which must call NVRTC on this thread.
-    pub(super) fn record<T>(&mut self, compile: impl FnOnce() -> T) -> T {
-        struct Stop;
-        impl Drop for Stop {
-            fn drop(&mut self) {
-                CURRENT.set(std::ptr::null_mut());
+    /// Every look at one path must find the same.
+    pub fn note(&mut self, path: &CStr, found: io::Result<Found<Stamp>>) {
+        match (found, self.seen.get_mut(path)) {
+            (Err(why), _) => {
+                self.object(error!(Unavailable, "cannot read {}: {why}", Quoted(path.to_bytes())))
             }
-        }
-        CURRENT.set(self);
-        let _stop = Stop;
-        compile()
-    }
-
-    /// `None` outside a compile.
-    #[allow(unsafe_code)]
-    pub fn with_current<T>(act: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        let current = CURRENT.replace(std::ptr::null_mut());
-        // SAFETY: `record` holds the only other reference and does not use it, and the pointer is taken out
-        // of the cell while it is in use.
-        let result = unsafe { current.as_mut() }.map(act);
-        CURRENT.set(current);
-        result
-    }
-
-    pub fn note(&mut self, file: &CStr, access: Access) {
-        let file = self.working_directory.join(path(file.to_bytes()));
-        if !self.for_cache || (access == Access::Stat && file == self.source_file) {
-            return;
-        }
-        let quoted = quoted_path(&file);
-        if access == Access::Other {
-            self.doubt = Some(error!(Unavailable, "NVRTC wrote or listed {quoted}"));
-        } else if !self.seen.contains_key(&file) {
-            match file_state::read(&file, &mut self.contents) {
-                Ok(state) => drop(self.seen.insert(file, state)),
-                Err(why) => self.doubt = Some(error!(Unavailable, "cannot read {quoted}: {why}")),
+            (Ok(now), None) => _ = self.seen.insert(path.into(), now),
+            (Ok(Found::File(stamp, contents)), Some(Found::File(earlier_stamp, earlier)))
+                if stamp == *earlier_stamp && (contents.is_none() || earlier.is_none()) =>
+            {
+                *earlier = earlier.or(contents)
             }
+            (Ok(now), Some(earlier)) if now == *earlier => {}
+            (Ok(_), Some(_)) => self.object(changed(path)),
         }
     }
 
-    /// How many of a file's first bytes to hide from NVRTC, which takes a byte order mark for a token.
-    pub fn mark_length(&mut self, file: &CStr, start: [u8; 3]) -> usize {
-        if let [0xff, 0xfe, _] | [0xfe, 0xff, _] = start {
-            self.utf16_file.get_or_insert_with(|| path(file.to_bytes()).into());
-        }
-        if start == "\u{feff}".as_bytes() { start.len() } else { 0 }
+    /// For the outcome of NVRTC's opening `path` to read it. Gives the file's contents.
+    pub fn note_opened(&mut self, path: &CStr, file: io::Result<&File>) -> Vec<u8> {
+        let mut contents = Vec::new();
+        let found = match file {
+            Err(why) => Found::from_status(Err(why)),
+            Ok(file) => Found::from_status(rustix::fs::fstat(file).map_err(Into::into)).and_then(|found| {
+                let Found::File(stamp, _) = found else { return Ok(found) };
+                read_pieces(file, stamp.size, |piece| contents.extend(piece))?;
+                Ok(Found::File(stamp, Some(blake3::hash(&contents).into())))
+            }),
+        };
+        self.note(path, found);
+        contents
     }
+
+    pub fn check_text(&mut self, path: &CStr, text: &[u8]) {
+        check_timeless(text).unwrap_or_else(|why| self.object(why.about(Quoted(path.to_bytes()))));
+    }
+
+    /// The paths for the compile's entry, or why it must not have one.
+    pub fn finish(self) -> Result<Vec<(CString, Found<u32>)>> {
+        self.objection.map_or(Ok(()), Err)?;
+        let (mut paths, mut missing_folders) = (Vec::new(), HashMap::default());
+        for (path, found) in &self.seen {
+            // NVRTC reads a file after it was hashed here, so check that nobody has written it since.
+            let is_same =
+                !found.has_contents() || Found::at(as_path(path), true).is_ok_and(|now| now == *found);
+            ensure!(is_same, Conflict, "{}", changed(path));
+            let path = path.to_bytes();
+            let is_missing = *found == Found::Nothing;
+            paths.push((
+                if is_missing { outermost_missing(path, &mut missing_folders) } else { path },
+                *found,
+            ));
+        }
+        paths.sort_unstable_by_key(|&(path, _)| path);
+        paths.dedup();
+        let mut numbers = FileNumbers::default();
+        let owned = |path| CString::new(path).expect("it is part of a C string");
+        Ok(paths.into_iter().map(|(path, found)| (owned(path), numbers.assign(found))).collect())
+    }
+}
+
+/// NVRTC tries each header in each `-I` folder. One missing subfolder stands for all the paths below it, which
+/// keeps entries small and hits quick.
+fn outermost_missing<'a>(mut path: &'a [u8], known: &mut HashMap<&'a [u8], bool, RandomState>) -> &'a [u8] {
+    while let Some(slash @ 1..) = memchr::memrchr(b'/', path) {
+        let folder = &path[..slash];
+        let look = || Found::at(OsStr::from_bytes(folder).as_ref(), false);
+        if !*known.entry(folder).or_insert_with(|| look().is_ok_and(|found| found == Found::Nothing)) {
+            break;
+        }
+        path = folder;
+    }
+    path
 }

@@ -12,13 +12,12 @@ use crate::error::Result;
 
 /// The disk cache behind a registry, which lets processes compile each kernel once between them.
 ///
-/// It is off unless a directory is given, here or in the environment. A fault in it never fails a call: it
-/// is counted, and reported as a warning.
+/// It is on by default. A fault in it never fails a call: it is counted, and reported as a warning.
 #[repr(C)]
 pub struct DevregCacheOptions {
     pub struct_size: usize,
     /// Where to keep this user's folder, or "" for no cache. It may start with "~/".
-    /// Default: DEVREG_CACHE_DIR.
+    /// Default: DEVREG_CACHE_DIR, or XDG_CACHE_HOME, or "~/.cache".
     pub directory: *const c_char,
     /// Names all that decides the output of the caller's compile functions besides the key, such as their
     /// build and the model. Without one, only what is compiled from source is cached.
@@ -27,7 +26,7 @@ pub struct DevregCacheOptions {
     /// Past this many bytes, the least recently used entries go. Default: DEVREG_CACHE_MAX_SIZE, or 1 GiB.
     pub max_size: u64,
     /// How long to wait for another process's compile before doing it too.
-    /// Default: DEVREG_CACHE_WAIT_MS, or a minute.
+    /// Default: DEVREG_CACHE_WAIT_MS, or for as long as that compile runs.
     pub wait_ms: u64,
 }
 

@@ -284,10 +284,18 @@ pub struct DevregCubinRegistryStats {
     pub compile_ns: u64,
     /// Cubins that the disk cache supplied.
     pub cache_hits: u64,
-    /// Cubins that the disk cache did not have, though it was on.
+    /// Cubins that the disk cache did not have, though it was on: the sum of the four counts below.
     pub cache_misses: u64,
     /// Faults of the disk cache, including those that kept it from being used. Each was reported as a warning.
     pub cache_faults: u64,
+    /// Misses because nothing was stored for the source or key.
+    pub cache_misses_new: u64,
+    /// Misses because a file that the compile reads had changed.
+    pub cache_misses_changed: u64,
+    /// Misses because a setting, the folder or the entry could not be used.
+    pub cache_misses_unusable: u64,
+    /// Misses whose result cannot be stored either, as when a source uses `__TIME__`.
+    pub cache_misses_uncacheable: u64,
 }
 
 // SAFETY: a size, then words.
@@ -304,6 +312,7 @@ pub unsafe extern "C" fn CubinObjRegistry_getStats(
         write_struct(stats, "stats", || {
             let registry = required(registry, "registry")?;
             let (totals, stats) = (registry.totals()?, registry.stats()?);
+            let [new, changed, unusable, uncacheable] = stats.cache.misses;
             Ok(DevregCubinRegistryStats {
                 struct_size: 0,
                 entries: totals.values as u64,
@@ -311,9 +320,13 @@ pub unsafe extern "C" fn CubinObjRegistry_getStats(
                 compiles: stats.compiles,
                 failed_compiles: stats.failed_compiles,
                 compile_ns: stats.compile_time.as_nanos() as u64,
-                cache_hits: stats.cache_hits,
-                cache_misses: stats.cache_misses,
-                cache_faults: stats.cache_faults,
+                cache_hits: stats.cache.hits,
+                cache_misses: new + changed + unusable + uncacheable,
+                cache_faults: stats.cache.faults,
+                cache_misses_new: new,
+                cache_misses_changed: changed,
+                cache_misses_unusable: unusable,
+                cache_misses_uncacheable: uncacheable,
             })
         })
     })

@@ -1,8 +1,9 @@
-//! The library's entry point as a program, which `build.rs` names to the linker. See `compile::helper`.
+//! The library's entry point as a program, which `build.rs` names to the linker. See `compile/helper.rs`.
 
 use std::ffi::c_void;
 
-use crate::compile::helper;
+use crate::compile::serve;
+use crate::os::own_library::remember_library;
 
 // The loader jumps here with no return address, and with the stack aligned as it likes.
 #[cfg(target_arch = "x86_64")]
@@ -35,7 +36,8 @@ unsafe extern "C" {
 }
 
 extern "C" fn run() -> ! {
-    helper::serve()
+    // SAFETY: this is the entry point.
+    unsafe { serve() }
 }
 
 /// By the time of the first compile, the library's file may have been moved, replaced or deleted.
@@ -44,5 +46,5 @@ extern "C" fn run() -> ! {
 static REMEMBER_AT_LOAD: extern "C" fn() = remember;
 
 extern "C" fn remember() {
-    helper::remember_library(devreg_helper_entry as *const c_void);
+    remember_library(devreg_helper_entry as *const c_void);
 }

@@ -36,8 +36,8 @@ pub struct DevregSource {
     /// Up to 65536 of NVRTC's options, such as "-DHEAD_SIZE=128" or "-I/usr/local/cuda/include".
     pub options: *const *const c_char,
     pub option_count: usize,
-    /// Up to 65536 instances of templates to compile, such as "ops::scale<float, 4>". The registry's own
-    /// `kernel_name` need not be among them.
+    /// Up to 65536 kernels, such as "ops::scale<float, 4>". Each is compiled, and is then found by this
+    /// spelling. The registry's own `kernel_name` need not be among them.
     pub kernel_names: *const *const c_char,
     pub kernel_name_count: usize,
 }
@@ -100,8 +100,8 @@ impl DevregSource {
 ///
 /// NVRTC is the file that DEVREG_NVRTC_LIBRARY names, or else an installed 12.1 to 13.x. Each compile runs in
 /// a child process, which has ended when the call returns; if that dies, the compile has failed.
-/// `log` may be null. Otherwise it receives all that the compiler said, also when the call fails, and is
-/// empty if nothing was compiled. Free it afterwards.
+/// `log` may be null. Otherwise it receives all that the compiler said, also when the call fails, or when
+/// the cache supplies the cubin. It is empty if the key had a cubin already. Free it afterwards.
 /// Fails with `DEVREG_COMPILE_FAILED`, `DEVREG_UNAVAILABLE` or as `CubinObj_initialize`, and adds nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObjRegistry_insertCubinFromSource(

@@ -2,21 +2,17 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::Encoding;
-
 use super::arch::{Arch, ArchKind};
 use super::global::Global;
-use crate::error::{Result, buffer, ensure, ensure_room};
+use crate::error::{Result, buffer, ensure};
+use crate::os::text::decode_marked;
 
 /// The text, or `None` if the bytes are no PTX. NVIDIA's compiler reads neither a byte order mark, UTF-16 nor
 /// lines that end with a bare CR, so such text comes back as a plain copy that ends with a NUL.
 pub(super) fn decode(bytes: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
     let is_ptx = |text: &[u8]| Tokens(text).next() == Some(b".version");
-    if let Some((encoding, _)) = Encoding::for_bom(bytes) {
-        // Decoding takes up to three bytes for each one, and would abort if memory ran out.
-        ensure_room(3 * bytes.len())?;
-        let (text, ..) = encoding.decode(bytes);
-        return is_ptx(text.as_bytes()).then(|| plain_copy(text.as_bytes())).transpose();
+    if let Some(text) = decode_marked(bytes)? {
+        return is_ptx(&text).then(|| plain_copy(&text)).transpose();
     }
     let has_bare_cr = || memchr::memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n'));
     is_ptx(bytes).then(|| if has_bare_cr() { plain_copy(bytes) } else { Ok(bytes.into()) }).transpose()

@@ -3,6 +3,10 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use rustix::process::{Pid, Resource, getrlimit};
+
+use crate::error::{Result, ensure};
+
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// Runs when the library is loaded. There is no `prepare` handler, so devreg never makes a fork wait.
@@ -66,4 +70,18 @@ impl Drop for Uncancellable {
         // SAFETY: as in `begin`. This is no cancellation point.
         unsafe { pthread_setcancelstate(self.0, &mut 0) };
     }
+}
+
+/// Fails if a file of this size would pass `ulimit -f`. Writing it would raise SIGXFSZ, which kills the host.
+pub fn check_size_limit(size: u64) -> Result<()> {
+    let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+    ensure!(size <= limit, Unavailable, "the file needs {size} bytes, but ulimit -f allows {limit}");
+    Ok(())
+}
+
+/// Whether a signal or a debugger has stopped another process. False if `/proc` does not show it.
+pub fn is_stopped(process: Pid) -> bool {
+    let status = std::fs::read(format!("/proc/{}/stat", process.as_raw_nonzero())).unwrap_or_default();
+    // The state follows the program's name, which is in parentheses.
+    matches!(status.rsplit(|&byte| byte == b')').next(), Some([b' ', b'T' | b't', ..]))
 }

@@ -1,4 +1,4 @@
-//! Every `DEVREG_` variable, read as people type it. Docker, systemd and Kubernetes files have no shell to
+//! Every variable that sets devreg up, read as people type it. Docker, systemd and Kubernetes files have no shell to
 //! strip quotes and line ends, or to expand `~` and `$NAME`.
 
 use std::env;
@@ -18,6 +18,7 @@ pub const CACHE_TAG: Setting<OsString> = Setting::new("DEVREG_CACHE_TAG", |text|
 pub const CACHE_MAX_SIZE: Setting<u64> = Setting::new("DEVREG_CACHE_MAX_SIZE", size);
 pub const CACHE_WAIT: Setting<Duration> = Setting::new("DEVREG_CACHE_WAIT_MS", milliseconds);
 pub const CACHE_TRUST_GROUP: Setting<bool> = Setting::new("DEVREG_CACHE_TRUST_GROUP", flag);
+pub const XDG_CACHE_HOME: Setting<PathBuf> = Setting::new("XDG_CACHE_HOME", path);
 
 pub struct Setting<T> {
     pub name: &'static str,
@@ -27,6 +28,11 @@ pub struct Setting<T> {
 impl<T> Setting<T> {
     const fn new(name: &'static str, parse: fn(&OsStr) -> Result<T>) -> Self {
         Self { name, parse }
+    }
+
+    /// True also if the variable is empty.
+    pub fn is_set(&self) -> bool {
+        env::var_os(self.name).is_some()
     }
 
     /// `None` if the variable is unset or empty. Spaces, a line end and quotes around the value are dropped.

@@ -64,6 +64,11 @@ impl SharedObject {
     }
 
     /// The file that the loader chose.
+    pub fn file(&self) -> PathBuf {
+        std::ffi::OsString::from_vec(self.path()).into()
+    }
+
+    /// [`Self::file`] as bytes.
     pub fn path(&self) -> Vec<u8> {
         /// The start of `struct link_map`.
         #[repr(C)]

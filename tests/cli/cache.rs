@@ -75,19 +75,20 @@ fn a_link_to_another_folder_is_not_cleared() {
 }
 
 #[test]
-fn an_absent_cache_is_empty_and_an_unnamed_one_is_bad_usage() {
+fn an_absent_cache_is_empty_and_one_that_is_off_is_bad_usage() {
     let scratch = Scratch::new();
     scratch
         .run("for action in list prune clear; do devreg cache $action --dir absent; done")
         .prints(&["0 entries", "0 files"]);
     assert!(scratch.names("").is_empty());
-    scratch.run("devreg cache clear").complains(2, &["DEVREG_CACHE_DIR"]);
+    scratch.run("devreg cache list").prints(&["default/devreg-", "0 entries"]);
+    scratch.run("DEVREG_CACHE_DIR= devreg cache clear").complains(2, &["DEVREG_CACHE_DIR"]);
     scratch.run("devreg cache prune --dir absent --max-size 1,5G").complains(2, &["give a size"]);
 }
 
 #[test]
 fn doctor_says_what_to_do_on_a_bare_machine_and_exits_0() {
-    Scratch::new().run("devreg doctor").prints(&[
+    Scratch::new().run("DEVREG_CACHE_DIR= devreg doctor").prints(&[
         "driver     not found",
         "no-driver.so",
         "NVRTC      not found",

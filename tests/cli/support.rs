@@ -74,6 +74,7 @@ impl Scratch {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.0).env_clear().env("PATH", "/usr/bin:/bin").env("DEVREG", DEVREG);
+        command.env("XDG_CACHE_HOME", self.0.path().join("default"));
         command.env("DEVREG_CUDA_LIBRARY", "./no-driver.so").env("DEVREG_NVRTC_LIBRARY", "./no-nvrtc.so");
         command
     }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use devreg::cache::{Folder, Options, Removed, Stored};
+use devreg::compile::Outputs;
 use devreg::error::{Kind, Quoted, quoted_path};
 use devreg::image::Image;
 use devreg::os::settings;
@@ -17,7 +18,7 @@ use crate::terminal::{self, Progress, count};
 pub struct Cache {
     #[command(subcommand)]
     action: Action,
-    /// The cache directory [default: DEVREG_CACHE_DIR]
+    /// The cache directory [default: DEVREG_CACHE_DIR, or XDG_CACHE_HOME, or ~/.cache]
     #[arg(long, global = true, value_name = "DIR")]
     dir: Option<PathBuf>,
 }
@@ -41,17 +42,15 @@ type Description = devreg::error::Result<[String; 2]>;
 
 impl Cache {
     pub fn run(self, out: &mut impl Write) -> Result {
-        let mut options = Options { directory: self.dir, ..Options::default() };
-        let unset = || Failure::Usage("no cache is set up; give --dir, or set DEVREG_CACHE_DIR".into());
-        let folder =
-            options.folder().map_err(|error| Failure::Usage(error.to_string()))?.ok_or_else(unset)?;
+        let max_size = if let Action::Prune { max_size } = self.action { max_size } else { Some(0) };
+        let options = Options { directory: self.dir, max_size, ..Options::default() };
+        let unset = || Failure::Usage("the cache is off; give --dir, or set DEVREG_CACHE_DIR".into());
+        let cache = options.open().map_err(|error| Failure::Usage(error.to_string()))?.ok_or_else(unset)?;
+        let folder = cache.folder;
         let removed = match self.action {
             Action::List => return list(&folder, out),
             Action::Clear => folder.clear()?,
-            Action::Prune { max_size } => {
-                options.max_size = max_size;
-                prune(&folder, options.max_size().map_err(|error| Failure::Usage(error.to_string()))?)?
-            }
+            Action::Prune { .. } => prune(&folder, cache.max_size)?,
         };
         let (folder, files) = (quoted_path(folder.path()), count(removed.files, "file", "files"));
         Ok(writeln!(out, "{folder}: removed {files}, {} bytes", removed.bytes)?)
@@ -63,7 +62,10 @@ fn read_all(folder: &Folder) -> Result<Vec<(Stored, Description)>> {
     let mut progress = Progress::new("checking", Some(files.iter().map(|file| file.size).sum()));
     let read = |file: Stored| {
         let description = folder.read(&file.name, |entry| {
-            let archs = Image::parse(entry.image).map_or("-".into(), |image| image.archs().join(","));
+            // A source's entry holds all of NVRTC's outputs, and a host's only its image.
+            let outputs = Outputs::decode(entry.image).ok().filter(|_| !Image::is_known_kind(entry.image));
+            let image = outputs.as_ref().map_or(entry.image, |outputs| &outputs.cubin);
+            let archs = Image::parse(image).map_or("-".into(), |image| image.archs().join(","));
             [archs, Quoted(entry.label).to_string()]
         });
         progress.advance(file.size as usize);

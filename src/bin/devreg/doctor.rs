@@ -3,11 +3,12 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use devreg::cache::{Folder, Options};
-use devreg::compile::{self, Nvrtc, Source};
+use devreg::cache::{Cache, Folder, Options};
+use devreg::compile::{self, Nvrtc, Outputs, Source};
 use devreg::cuda::Driver;
 use devreg::error;
 use devreg::error::{Quoted, quoted_path};
+use devreg::os::settings;
 
 use crate::failure::Result;
 use crate::terminal::count;
@@ -82,10 +83,7 @@ fn driver(report: &mut Report<impl Write>) -> Result<Option<(i32, i32)>> {
 }
 
 fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
-    let arch = c"sm_90";
-    let (nvrtc, choice) = match compile::choose(arch)
-        .and_then(|choice| Ok((Nvrtc::open(&choice.file)?, choice)))
-    {
+    let (nvrtc, found) = match compile::search().and_then(|found| Ok((Nvrtc::open(&found[0].file)?, found))) {
         Ok(found) => found,
         Err(error) => {
             report.line("NVRTC", "not found; only compiling from source needs it")?;
@@ -94,22 +92,25 @@ fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
         }
     };
     let (major, minor) = nvrtc.version;
-    report.line("NVRTC", format_args!("{}, version {major}.{minor}", quoted_path(&nvrtc.file.path)))?;
-    report.line("", choice.place)?;
-    for (other, reason) in &choice.passed_over {
-        report.line("", format_args!("not {}: {reason}", quoted_path(other)))?;
+    report.line("NVRTC", format_args!("{}, version {major}.{minor}", quoted_path(found[0].file.path())))?;
+    report.line("", found[0].place)?;
+    for other in &found[1..] {
+        let reason = other.objection.map_or("it comes later in the search".into(), |why| why.to_string());
+        report.line("", format_args!("not {}: {reason}", quoted_path(other.file.path())))?;
     }
-    match compile::is_in_process() {
-        Ok(false) => {}
-        Ok(true) => {
-            report.advice("unset DEVREG_COMPILE_IN_PROCESS, so that NVRTC cannot disturb the host")?
-        }
+    match settings::COMPILE_IN_PROCESS.get() {
+        Ok(Some(true)) => report.advice(
+            "unset DEVREG_COMPILE_IN_PROCESS, which turns the cache off and lets NVRTC disturb the host",
+        )?,
+        Ok(_) => {}
         Err(error) => report.advice(error)?,
     }
     // NVRTC opens libnvrtc-builtins.so only when it compiles, so only a compile shows that the file is missing.
-    let probe = Source { name: c"probe.cu", text: c"__global__ void probe() {}", arch, ..Source::default() };
-    if let Err(error) = nvrtc.compile(&probe, &mut Vec::new()) {
-        report.advice(format_args!("{error}; keep its libnvrtc-builtins.so beside it"))?;
+    let probe = Source { text: c"__global__ void probe() {}", arch: c"sm_90", ..Source::default() };
+    let Outputs { result, log, .. } = nvrtc.compile(&probe.request()?)?;
+    if result != 0 {
+        let log = Quoted(log.split_last().map_or(&[], |(_nul, text)| text.trim_ascii()));
+        report.advice(format_args!("it cannot compile: {log}; keep its libnvrtc-builtins.so beside it"))?;
     }
     if cuda.is_some_and(|(driver_major, _)| driver_major < major) {
         report.advice("the driver is too old for its cubins; update that, or set DEVREG_NVRTC_LIBRARY to an older NVRTC")?;
@@ -119,18 +120,19 @@ fn nvrtc(report: &mut Report<impl Write>, cuda: Option<(i32, i32)>) -> Result {
 
 fn cache(report: &mut Report<impl Write>) -> Result {
     let options = Options::default();
-    let folder = match options.folder() {
-        Ok(Some(folder)) => folder,
+    let Cache { folder, max_size, .. } = match options.open() {
+        Ok(Some(cache)) => cache,
         Ok(None) => {
             report.line("cache", "off")?;
-            return report.advice("set DEVREG_CACHE_DIR to compile each kernel once per machine");
+            return report
+                .advice("set DEVREG_CACHE_DIR to a folder, to compile each kernel once per machine");
         }
         Err(error) => {
             report.line("cache", "unusable")?;
             return report.advice(error);
         }
     };
-    match cache_usage(&folder, &options) {
+    match cache_usage(&folder, max_size) {
         Ok(usage) => report.line("cache", format_args!("{}, {usage}", quoted_path(folder.path())))?,
         Err(error) => {
             report.line("cache", format_args!("{}, unusable", quoted_path(folder.path())))?;
@@ -160,9 +162,8 @@ fn cache(report: &mut Report<impl Write>) -> Result {
     }
 }
 
-fn cache_usage(folder: &Folder, options: &Options) -> error::Result<String> {
-    options.wait()?;
-    let (entries, max_size) = (folder.entries()?, options.max_size()?);
+fn cache_usage(folder: &Folder, max_size: u64) -> error::Result<String> {
+    let entries = folder.entries()?;
     let bytes: u64 = entries.iter().map(|entry| entry.size).sum();
     Ok(format!("{}, {bytes} of {max_size} bytes", count(entries.len(), "entry", "entries")))
 }

@@ -5,6 +5,7 @@ mod compiler;
 mod key_type;
 mod options;
 mod table;
+mod tagged_cache;
 
 pub use compiler::Stats;
 pub use key_type::KeyType;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::blob;
-use super::compiler::{Compiler, Stats};
+use super::compiler::{Compiler, Make, Stats};
 use super::key_type::MAX_KEY_SIZE;
 use super::options::RegistryOptions;
 use crate::compile::Source;
@@ -155,8 +155,9 @@ impl CubinTable {
         if self.has(key, initialize) {
             return Ok(());
         }
-        let make = || self.compiler.run_host(&self.options, key, compile, initialize);
-        self.insert_made(key, make, initialize)
+        self.compiler.run_host(&self.options, key, compile, initialize, |make: Make<'_>| {
+            self.insert_made(key, make, initialize)
+        })
     }
 
     /// [`Self::insert_compiled`] with NVRTC, whose whole log goes to `log`.
@@ -171,8 +172,8 @@ impl CubinTable {
         if self.has(key, initialize) {
             return Ok(());
         }
-        let make = || self.compiler.run_nvrtc(&self.options, source, log, initialize);
-        self.insert_made(key, make, initialize)
+        self.compiler
+            .run_nvrtc(&self.options, source, log, |make: Make<'_>| self.insert_made(key, make, initialize))
     }
 
     #[inline(always)]

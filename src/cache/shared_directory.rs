@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use rustix::process::geteuid;
 
-use super::Trust;
+use super::trust::Trust;
 
 const STICKY: u32 = 0o1000;
 const SET_GROUP: u32 = 0o2000;
@@ -31,9 +31,9 @@ pub fn own_folder(directory: &Path) -> PathBuf {
 /// The folders besides `own` that this user can read and might trust.
 pub fn other_folders(own: &Path, trust: Trust) -> Vec<PathBuf> {
     let directory = own.parent().unwrap_or(own);
-    // A copy into an image gives this user's folder to root.
+    // Docker's COPY makes root the owner of `devreg-UID`, so search that too, read-only.
     let mut folders = vec![usual_folder(directory, 0), usual_folder(directory, geteuid().as_raw())];
-    // Where anybody's files are given the directory's group, a file's group says nothing about its writer.
+    // In a set-group-ID directory that anybody can write, a stranger's files get the trusted group too.
     let lends_group = |status: Metadata| status.mode() & (SET_GROUP | 0o002) == SET_GROUP | 0o002;
     if trust == Trust::Groups && !directory.metadata().is_ok_and(lends_group) {
         let files = fs::read_dir(directory).into_iter().flatten().flatten();
@@ -56,7 +56,7 @@ pub fn create_folder(path: &Path, trust: Trust) -> io::Result<()> {
     create(path, if on_group_volume { SET_GROUP | 0o750 } else { 0o700 }, &directory)
 }
 
-/// Whoever could have made the directory can use it, so its first user locks nobody out.
+/// Makes the directory as open as its parent, so that its first user locks nobody out.
 fn create_like_parent(path: &Path) -> io::Result<Metadata> {
     match (path.metadata(), path.parent()) {
         (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {

@@ -1,23 +1,28 @@
 //! One user's folder of entries. Nothing here touches a file whose name devreg did not choose.
 
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
-use std::io::{self, ErrorKind::NotFound, Read};
+use std::io::ErrorKind::{AlreadyExists, NotFound};
+use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use rustix::process::{Resource, getrlimit};
+use rustix::fs::{Access, AtFlags, CWD, accessat};
 
 use super::entry::{self, CacheEntry, Digest};
 use super::folder_size::FolderSize;
-use super::names::{self, is_entry, is_temporary};
-use super::{Trust, directory};
+use super::names::{self, is_entry, is_lock, is_temporary};
+use super::shared_directory;
+use super::trust::Trust;
 use crate::error::{Error, Result, buffer, ensure, error, quoted_path};
+use crate::os::process::check_size_limit;
 use crate::sync::Mutex;
 
 /// No write takes this long, so the writer of an older temporary file is dead.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
+/// No compile takes this long, so the holder of an older lock file was killed.
+const LOCK_ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone)]
 pub struct Folder {
@@ -25,7 +30,7 @@ pub struct Folder {
     trust: Trust,
 }
 
-/// A file of an entry.
+/// One file in a folder.
 pub struct Stored {
     pub name: String,
     pub size: u64,
@@ -42,16 +47,9 @@ fn cannot(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error {
     move |why| error!(Unavailable, "cannot {action} {}: {why}", quoted_path(path))
 }
 
-/// Other processes remove files at any time.
+/// `None` for a missing file, since other processes remove files at any time.
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     result.map(Some).or_else(|error| if error.kind() == NotFound { Ok(None) } else { Err(error) })
-}
-
-/// A write past this limit would raise SIGXFSZ, which kills the host.
-pub(crate) fn check_size_limit(size: u64) -> Result<()> {
-    let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-    ensure!(size <= limit, Unavailable, "the file needs {size} bytes, but ulimit -f allows {limit}");
-    Ok(())
 }
 
 /// Follows no link, and does not wait for the other end of a pipe.
@@ -61,12 +59,17 @@ fn open_options() -> OpenOptions {
     options
 }
 
-/// Of files that are sorted by their last use, gives those that have to go, and the usage of the rest.
+pub(super) fn open_or_create(path: &Path) -> Result<File> {
+    open_options().read(true).write(true).create(true).open(path).map_err(cannot("open", path))
+}
+
+/// Takes files with the most recently used first. Gives those to remove, and the size of the rest.
 fn split_surplus(files: Vec<Stored>, max_size: u64) -> (Vec<Stored>, FolderSize) {
     let (mut seen_bytes, mut kept_bytes, mut kept_entries) = (0_u64, 0, 0);
     let is_surplus = |file: &Stored| {
-        if is_temporary(&file.name) {
-            return file.last_used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
+        if !is_entry(&file.name) {
+            let limit = if is_lock(&file.name) { LOCK_ABANDONED_AFTER } else { ABANDONED_AFTER };
+            return file.last_used.elapsed().is_ok_and(|age| age > limit);
         }
         seen_bytes = seen_bytes.saturating_add(file.size);
         if seen_bytes <= max_size {
@@ -80,12 +83,12 @@ fn split_surplus(files: Vec<Stored>, max_size: u64) -> (Vec<Stored>, FolderSize)
 impl Folder {
     /// This user's folder in `directory`.
     pub fn within(directory: &Path, trust: Trust) -> Self {
-        Self { path: directory::own_folder(directory), trust }
+        Self { path: shared_directory::own_folder(directory), trust }
     }
 
     /// The folders of others that are searched after this one, and never stored in.
     pub fn layers(&self) -> Vec<Self> {
-        let paths = directory::other_folders(&self.path, self.trust);
+        let paths = shared_directory::other_folders(&self.path, self.trust);
         paths.into_iter().map(|path| Self { path, trust: self.trust }).collect()
     }
 
@@ -106,15 +109,14 @@ impl Folder {
         self.trust.check(&self.path, &status).map(|()| true)
     }
 
-    fn create(&self) -> Result<()> {
-        directory::create_folder(&self.path, self.trust).map_err(cannot("create", &self.path))?;
+    pub(super) fn create(&self) -> Result<()> {
+        shared_directory::create_folder(&self.path, self.trust).map_err(cannot("create", &self.path))?;
         self.exists().map(drop)
     }
 
-    pub(super) fn open_lock_file(&self) -> Result<File> {
-        self.create()?;
-        let path = self.path.join("lock");
-        open_options().read(true).write(true).create(true).open(&path).map_err(cannot("open", &path))
+    pub(super) fn check_writable(&self) -> Result<()> {
+        let access = accessat(CWD, &self.path, Access::WRITE_OK, AtFlags::EACCESS);
+        access.map_err(|why| cannot("write to", &self.path)(why.into()))
     }
 
     fn names(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
@@ -127,8 +129,8 @@ impl Folder {
         Ok(names)
     }
 
-    /// The entries of a digest that are named after their keys. Only a listing finds them, which takes time
-    /// in a large folder, so a process makes one and keeps it.
+    /// The entries of a digest that are named after their keys. Only a listing finds them, which is slow in
+    /// a large folder, so a process lists each folder once.
     pub(super) fn names_for_keys(&self, digest: &Digest) -> Result<Vec<String>> {
         const KEPT_LISTINGS: usize = 16;
         static LISTINGS: Mutex<Vec<(PathBuf, Arc<[String]>)>> = Mutex::new(Vec::new());
@@ -154,7 +156,7 @@ impl Folder {
         Ok(from_first.take_while(|name| name.starts_with(&prefix)).cloned().collect())
     }
 
-    /// Shows `look` the entry of this name, if there is one. Fails with `BadData` if it is damaged.
+    /// Calls `look` with the entry of this name, if there is one. Fails with `BadData` if it is damaged.
     pub fn read<T>(&self, name: &str, look: impl FnOnce(CacheEntry<'_>) -> T) -> Result<Option<T>> {
         let path = self.path.join(name);
         let unreadable = cannot("read", &path);
@@ -173,7 +175,7 @@ impl Folder {
         Ok(Some(look(CacheEntry::parse(&bytes).map_err(damaged)?)))
     }
 
-    /// On a read-only disk this fails, and nothing is evicted there either.
+    /// This fails on a read-only disk, where it does not matter, since nothing is evicted.
     pub(super) fn mark_used(&self, name: &str) {
         let file = open_options().read(true).open(self.path.join(name));
         let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
@@ -185,11 +187,11 @@ impl Folder {
 
     /// Stores an entry that is found by its key's bytes.
     pub fn publish(&self, entry: &CacheEntry<'_>) -> Result<()> {
-        self.publish_as(&names::for_key(entry.digest, entry.key), entry)
+        self.publish_as(&names::for_key(entry.digest, entry.key), entry, true).map(drop)
     }
 
-    /// A reader sees all of the entry or none of it.
-    pub(super) fn publish_as(&self, name: &str, entry: &CacheEntry<'_>) -> Result<()> {
+    /// A reader sees all of the entry or none of it. Without `replace`, gives false if the name is taken.
+    pub(super) fn publish_as(&self, name: &str, entry: &CacheEntry<'_>, replace: bool) -> Result<bool> {
         check_size_limit(entry.size())?;
         self.create()?;
         let path = self.path.join(name);
@@ -203,7 +205,15 @@ impl Folder {
             // The file system's own clock is too coarse to order entries.
             let _ = file.as_file().set_modified(SystemTime::now());
             file.as_file().sync_data()?;
-            Ok(file.persist(&path).map(drop)?)
+            if !replace {
+                match file.persist_noclobber(&path) {
+                    Ok(_) => return Ok(true),
+                    Err(taken) if taken.error.kind() == AlreadyExists => return Ok(false),
+                    // Some file systems can only rename over what is there.
+                    Err(unsupported) => file = unsupported.file,
+                }
+            }
+            Ok(file.persist(&path).map(|_| true)?)
         };
         write().map_err(cannot("write", &path))
     }
@@ -232,13 +242,13 @@ impl Folder {
         if !self.exists()? {
             return Ok(());
         }
-        let file = self.open_lock_file()?;
+        let file = open_or_create(&self.path.join("size"))?;
         if let Some(usage) = FolderSize::read(&file).after_store(size, max_size) {
             usage.write(&file);
             return Ok(());
         }
         let files = self.own_files()?;
-        // Evicting a tenth more than is needed spares the next stores a count.
+        // Evict a tenth more than is needed, so that the next stores need not count the folder again.
         let is_full = files.iter().fold(0_u64, |bytes, file| bytes.saturating_add(file.size)) > max_size;
         let target = if is_full { (max_size - max_size / 10).max(size) } else { max_size };
         let (surplus, usage) = split_surplus(files, target);
@@ -251,13 +261,12 @@ impl Folder {
         self.remove(split_surplus(self.own_files()?, max_size).0)
     }
 
-    /// Leaves the lock file, since other processes may be using it.
     pub fn clear(&self) -> Result<Removed> {
         self.remove(self.own_files()?)
     }
 
     fn own_files(&self) -> Result<Vec<Stored>> {
-        self.files(|name| is_entry(name) || is_temporary(name))
+        self.files(|name| is_entry(name) || is_temporary(name) || is_lock(name))
     }
 
     /// Goes on after a failure, so that one stubborn file does not let the folder grow.

@@ -1,0 +1,159 @@
+//! Runs NVRTC in a process of its own, where its signal handlers, locks and crashes cannot reach the host.
+//!
+//! The helper is this library, started as a program. It serves one compile and exits, so there is nothing to
+//! keep between compiles, to share between threads or to repair after a fork.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_int};
+use std::io;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::file_hooks;
+use super::helper_limit::{any_running, start_in_turn};
+use super::inputs::Inputs;
+use super::nvrtc::{Nvrtc, OUT_OF_MEMORY, failure};
+use super::nvrtc_file::{NvrtcFile, builtins_name};
+use super::request::{Outputs, Request};
+use super::wire::{decode, encode, receive, send};
+use crate::cache::entry::Digest;
+use crate::error::{Kind, Quoted, Result, ensure, error};
+use crate::os::child::{self, Child};
+use crate::os::own_library::Launcher;
+use crate::os::shared_object::SharedObject;
+
+const NAME: &CStr = c"devreg-nvrtc";
+/// The helper gets no other variable, so none can change a kernel unseen. The last two only set the clock
+/// macros, and a source that uses those is not cached.
+const PASSED_VARIABLES: [&str; 3] = ["TMPDIR", "TZ", "SOURCE_DATE_EPOCH"];
+/// How long to wait for the host to close a descriptor, if no other helper is about to.
+const DESCRIPTOR_WAIT: Duration = Duration::from_secs(30);
+const DESCRIPTOR_RETRY: Duration = Duration::from_millis(20);
+
+#[derive(Serialize, Deserialize)]
+pub struct Job<'a> {
+    pub nvrtc: Cow<'a, NvrtcFile>,
+    pub request: Cow<'a, Request>,
+    /// What NVRTC is told that the working directory is.
+    pub working_directory: CString,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Compiled {
+    pub outputs: Outputs,
+    /// What the outputs were made from, or why they must not be stored.
+    pub inputs: Result<Inputs, String>,
+}
+
+/// An error has NVRTC's result code, or 0 if NVRTC could not be opened.
+type Reply = Result<Compiled, (c_int, String)>;
+
+/// The inner error says why no helper can be started. `on_shortage` should close what descriptors it can.
+pub fn compile(
+    launcher: &Launcher,
+    job: &Job<'_>,
+    mut on_shortage: impl FnMut(),
+) -> Result<Result<Compiled, String>> {
+    let (message, mut last_hope) = (encode(job)?, Instant::now());
+    loop {
+        let started = start_in_turn(|| {
+            let mut command = launcher.command(&NAME.to_string_lossy())?;
+            command.envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            Child::start(command)
+        });
+        let why = match started {
+            Ok((child, _permit)) => return converse(child, &message, &job.request.name),
+            Err(why) => why,
+        };
+        match why.raw_os_error() {
+            // Other helpers hold descriptors and processes that will soon be free.
+            Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN) if any_running() => last_hope = Instant::now(),
+            Some(libc::EMFILE | libc::ENFILE) => ensure!(
+                last_hope.elapsed() < DESCRIPTOR_WAIT,
+                Unavailable,
+                "cannot start NVRTC's helper process: {why}; it needs 5 descriptors, so raise ulimit -n"
+            ),
+            _ => return Ok(Err(why.to_string())),
+        }
+        on_shortage();
+        std::thread::sleep(DESCRIPTOR_RETRY);
+    }
+}
+
+fn converse(mut child: Child, message: &[u8], name: &CStr) -> Result<Result<Compiled, String>> {
+    // The helper greets first, which tells one that never ran from one that failed on this source.
+    let has_run = receive(&mut child).is_ok();
+    match send(&mut child, message).and_then(|()| receive(&mut child)) {
+        Ok(reply) => match decode::<Reply>(&reply)? {
+            Ok(compiled) => Ok(Ok(compiled)),
+            Err((0, message)) => Err(error!(Unavailable, "{message}")),
+            Err((code, message)) => Err(failure(code, format_args!("{message}"))),
+        },
+        Err(why) if why.kind() == io::ErrorKind::OutOfMemory => {
+            Err(error!(OutOfMemory, "out of host memory for the compiler's output"))
+        }
+        Err(_) => {
+            let (ending, name) = (child.finish(), Quoted(name.to_bytes()));
+            let never_ran = !has_run && !ending.was_killed();
+            ensure!(never_ran, CompileFailed, "cannot compile {name}: NVRTC's helper process {ending}");
+            Ok(Err(format!("it {ending}")))
+        }
+    }
+}
+
+/// The helper's main function. It exits without running the exit handlers that NVRTC has registered.
+///
+/// # Safety
+/// Only the library's entry point calls this.
+pub unsafe fn serve() -> ! {
+    let serve_one = || {
+        // SAFETY: nothing else has run in this process, not even the library's constructors.
+        let mut host = unsafe { child::connect_to_parent(NAME) }?;
+        send(&mut host, &[]).map_err(|_| {
+            io::Error::other("libdevreg is a library, and only it starts itself as a program")
+        })?;
+        let reply: Reply = decode(&receive(&mut host)?).and_then(run_traced).map_err(|error| {
+            let is_out_of_memory = error.kind() == Kind::OutOfMemory;
+            (if is_out_of_memory { OUT_OF_MEMORY } else { error.code() }, error.to_string())
+        });
+        send(&mut host, &encode(&reply).map_err(io::Error::other)?)
+    };
+    let served = serve_one().inspect_err(|why| {
+        let _ = rustix::io::write(rustix::stdio::stderr(), format!("{why}\n").as_bytes());
+    });
+    // SAFETY: nothing is left to flush.
+    unsafe { libc::_exit(served.is_err().into()) }
+}
+
+fn run_traced(job: Job<'_>) -> Result<Compiled> {
+    let nvrtc = Nvrtc::open(&job.nvrtc)?;
+    let builtins = builtins(&job.nvrtc, builtins_name(nvrtc.version));
+    nvrtc.install_bundled_headers(&job.request);
+    // SAFETY: NVRTC starts no thread before it compiles.
+    let hooked = unsafe { file_hooks::install(nvrtc.address(), job.working_directory) };
+    let outputs = nvrtc.compile(&job.request)?;
+    let describe = || {
+        hooked.and(job.nvrtc.check_unchanged())?;
+        let paths = file_hooks::take_trace().finish()?;
+        // Every NVRTC looks for a header of its own, even for a source that includes nothing.
+        ensure!(
+            outputs.result != 0 || !paths.is_empty(),
+            Unavailable,
+            "devreg cannot see what this NVRTC reads"
+        );
+        Ok(Inputs { builtins: builtins?, paths })
+    };
+    let inputs: Result<_> = describe();
+    Ok(Compiled { inputs: inputs.map_err(|why| why.to_string()), outputs })
+}
+
+/// A statically linked NVRTC needs no builtins library. One that the loader finds elsewhere depends on the
+/// environment, so a hit could not check it.
+fn builtins(nvrtc: &NvrtcFile, name: String) -> Result<(Option<Digest>, String)> {
+    let fingerprint = nvrtc.fingerprint_of_sibling(&name)?;
+    let is_elsewhere = fingerprint.is_none()
+        && CString::new(&*name).is_ok_and(|name| SharedObject::open_file(&name).is_ok());
+    ensure!(!is_elsewhere, Unavailable, "{name} is not in NVRTC's own folder; put it or a link to it there");
+    Ok((fingerprint, name))
+}

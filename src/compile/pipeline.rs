@@ -1,0 +1,172 @@
+//! Gives a request's outputs from the cache, or else compiles it and stores them.
+
+use std::borrow::Cow;
+use std::ffi::CString;
+use std::os::unix::ffi::OsStringExt;
+use std::time::{Duration, Instant};
+
+use super::file_hooks::HIDDEN_DIRECTORY;
+use super::helper::{self, Compiled, Job};
+use super::inputs::Inputs;
+use super::nvrtc::Nvrtc;
+use super::nvrtc_file::NvrtcFile;
+use super::request::{Outputs, Request};
+use super::wire::{decode, encode};
+use crate::cache::entry::CacheEntry;
+use crate::cache::{Cache, CacheKey, Fields, Lookup, Miss, Options, Report};
+use crate::error::{Error, Quoted, Result, error};
+use crate::log;
+use crate::os::own_library::Launcher;
+use crate::os::settings;
+
+/// Change this whenever `Job`, `Inputs` or `Outputs` change, so that older entries are no longer found.
+const ENTRY_KIND: &str = "nvrtc outputs 1";
+
+/// What one request took.
+#[derive(Default)]
+pub struct Activity {
+    pub cache: Report,
+    /// `None` if nothing was compiled.
+    pub compile_time: Option<Duration>,
+}
+
+enum Runner {
+    Helper(Result<&'static Launcher, &'static str>),
+    /// A helper was needed, and could not be started for this reason.
+    NoHelper(String),
+    /// NVRTC reads the host's variables as it is loaded, so what it makes here is never stored.
+    Host(Box<Nvrtc>),
+}
+
+/// [`Self::prepare`] and [`Self::fall_back`] call the dynamic loader, so their caller must hold no lock that a
+/// library's constructor could want. [`Self::run`] does not.
+pub struct Pipeline {
+    pub nvrtc: NvrtcFile,
+    cache: Result<Option<Cache>>,
+    runner: Runner,
+}
+
+impl Pipeline {
+    pub fn prepare(nvrtc: NvrtcFile, cache: &Options) -> Result<Self> {
+        let runner = match settings::COMPILE_IN_PROCESS.get()? {
+            Some(true) => Runner::Host(Box::new(Nvrtc::open(&nvrtc)?)),
+            _ => Runner::Helper(Launcher::get()),
+        };
+        Ok(Self { nvrtc, cache: cache.open(), runner })
+    }
+
+    /// If [`Self::run`] failed for want of a helper, loads NVRTC into the host and gives true: run it again.
+    pub fn fall_back(&mut self) -> Result<bool> {
+        let Runner::NoHelper(why) = &self.runner else { return Ok(false) };
+        log::warn(format_args!("NVRTC runs in this process, since no helper process can be started: {why}"));
+        self.runner = Runner::Host(Box::new(Nvrtc::open(&self.nvrtc)?));
+        Ok(true)
+    }
+
+    /// A source that NVRTC refuses is no error here; the outputs have its result and its log.
+    pub fn run(&mut self, request: &Request, activity: &mut Activity) -> Result<Outputs> {
+        *activity = Activity { cache: Report::new(&request.label()), compile_time: None };
+        let launcher = match &self.runner {
+            Runner::Helper(launcher) => launcher.map_err(String::from),
+            Runner::NoHelper(why) => Err(why.clone()),
+            Runner::Host(nvrtc) => {
+                if !matches!(self.cache, Ok(None)) {
+                    activity
+                        .cache
+                        .miss(Miss::Uncacheable, "NVRTC runs in the host, whose variables it reads");
+                }
+                return timed(&mut activity.compile_time, || nvrtc.compile(request));
+            }
+        };
+        let working_directory = working_directory(request);
+        let job =
+            Job { nvrtc: Cow::Borrowed(&self.nvrtc), request: Cow::Borrowed(request), working_directory };
+        let mut lookup = match cache_key(&self.cache, &job) {
+            Ok(found) => found.map(|(cache, key)| Lookup::new(cache, key, &mut activity.cache)),
+            Err((kind, why)) => {
+                activity.cache.refuse(kind, why.about("not used for this kernel"));
+                None
+            }
+        };
+        if let Some(outputs) = lookup.as_mut().and_then(|lookup| find(lookup, &self.nvrtc)) {
+            return Ok(outputs);
+        }
+
+        let unlock = || lookup.iter_mut().for_each(Lookup::unlock);
+        let compiled = timed(&mut activity.compile_time, || match launcher {
+            Ok(launcher) => helper::compile(launcher, &job, unlock),
+            Err(why) => Ok(Err(why)),
+        });
+        match compiled? {
+            Ok(compiled) => {
+                lookup.iter_mut().for_each(|lookup| store(lookup, &compiled));
+                Ok(compiled.outputs)
+            }
+            Err(why) => {
+                let error = error!(Unavailable, "cannot start NVRTC's helper process: {why}");
+                drop(lookup);
+                self.runner = Runner::NoHelper(why);
+                Err(error)
+            }
+        }
+    }
+}
+
+fn timed<T>(time: &mut Option<Duration>, compile: impl FnOnce() -> T) -> T {
+    let (start, result) = (Instant::now(), compile());
+    *time = Some(start.elapsed());
+    result
+}
+
+/// Debug information needs the real one, which then becomes part of the key.
+fn working_directory(request: &Request) -> CString {
+    let real = || CString::new(std::env::current_dir().ok()?.into_os_string().into_vec()).ok();
+    request.has_debug_info().then(real).flatten().unwrap_or_else(|| HIDDEN_DIRECTORY.into())
+}
+
+/// `None` if the cache is off.
+fn cache_key<'a>(
+    cache: &'a Result<Option<Cache>>,
+    job: &Job<'_>,
+) -> Result<Option<(&'a Cache, CacheKey<'a>)>, (Miss, Error)> {
+    let unusable = |why| (Miss::Unusable, why);
+    let Some(cache) = cache.as_ref().map_err(|why| unusable(why.clone()))? else { return Ok(None) };
+    job.request.check_repeatable().map_err(|why| (Miss::Uncacheable, why))?;
+    let mut fields = Fields::new(ENTRY_KIND);
+    fields.add(&job.nvrtc.fingerprint().map_err(unusable)?).add(job.working_directory.to_bytes());
+    fields.add(&encode(&job.request).map_err(unusable)?);
+    Ok(Some((cache, CacheKey::with_variants(&fields, job.request.label()))))
+}
+
+fn find(lookup: &mut Lookup<'_>, nvrtc: &NvrtcFile) -> Option<Outputs> {
+    let mut changed = None;
+    let found = lookup.find(|entry: &CacheEntry<'_>| {
+        let inputs: Inputs = decode(entry.key)?;
+        let (fingerprint, builtins) = &inputs.builtins;
+        changed = if nvrtc.fingerprint_of_sibling(builtins)? == *fingerprint {
+            inputs.first_change().map(|path| path.to_bytes().to_vec())
+        } else {
+            Some(builtins.clone().into_bytes())
+        };
+        changed.is_none().then(|| Outputs::decode(entry.image)).transpose()
+    });
+    if let Some(path) = changed {
+        lookup
+            .report
+            .miss(Miss::Changed, format_args!("{} has changed since it was compiled", Quoted(&path)));
+    }
+    found.map(|(outputs, _)| outputs)
+}
+
+fn store(lookup: &mut Lookup<'_>, Compiled { outputs, inputs }: &Compiled) {
+    // Other failures may be passing ones, such as a lack of memory. This one is kept, so that a warm start
+    // goes on to the next NVRTC without starting a helper.
+    if outputs.result != 0 && !outputs.refuses_architecture() {
+        return;
+    }
+    let inputs = inputs.as_ref().map_err(|why| error!(Unavailable, "{why}"));
+    match inputs.and_then(|inputs| Ok((encode(inputs)?, encode(outputs)?))) {
+        Ok((inputs, outputs)) => _ = lookup.store(&inputs, &outputs),
+        Err(why) => lookup.report.refuse(Miss::Uncacheable, why.about("this kernel is not stored")),
+    }
+}
