@@ -120,8 +120,7 @@ TEST_F(Nvrtc, CompilesForBlackwell) {
   });
 }
 
-TEST_F(Nvrtc, ASourceGivesTheSameBytesInEveryProcessAndFolder) {
-  cache_options.directory = "";
+TEST_P(EachNvrtc, ASourceGivesTheSameBytesInEveryProcessAndFolder) {
   // With no function of its own to name it after, NVRTC names the constant after the time and its process.
   devreg::Source source(R"(
       namespace config { static constexpr int kWarp = 32; }
@@ -133,6 +132,13 @@ TEST_F(Nvrtc, ASourceGivesTheSameBytesInEveryProcessAndFolder) {
   fs::current_path(root);
   source.options.push_back("-I" + root.string());
   EXPECT_TRUE(compile(source).image == first);
+}
+
+TEST_P(EachNvrtc, TheClockMacrosTellTheTime) {
+  const std::string check = "static_assert(__DATE__[7] == '2', \"the clock stands still\");";
+  write_file(root / "date.h", check);
+  EXPECT_NO_THROW(compile(answering("1", check)));
+  EXPECT_NO_THROW(compile(answering("1", "#include \"" + (root / "date.h").string() + "\"")));
 }
 
 TEST_F(Nvrtc, AMissingCudaHeaderIsAnErrorThatSaysWhereItIs) {

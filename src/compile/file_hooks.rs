@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
@@ -27,6 +28,8 @@ const UNHOOKED: [&str; 9] =
     ["openat", "__openat_2", "__open_2", "freopen", "faccessat", "fstatat", "__fxstatat", "statx", "scandir"];
 
 static DIRECTORY: OnceBox<CString> = OnceBox::new();
+/// While this is not 0, it is NVRTC's process id, and NVRTC's clock stands still.
+pub static SEED: AtomicU32 = AtomicU32::new(0);
 // The helper never forks, and NVRTC may call the hooks from threads of its own.
 #[allow(clippy::disallowed_types)]
 static TRACE: std::sync::Mutex<Option<Trace>> = std::sync::Mutex::new(None);
@@ -62,6 +65,8 @@ pub fn take_trace() -> Trace {
 fn hook_for(import: &str) -> Option<*const ()> {
     Some(match import {
         "getcwd" => getcwd as *const (),
+        "getpid" => getpid as *const (),
+        "time" => time as *const (),
         "fopen" => fopen as *const (),
         "open" => open as *const (),
         "stat" => stat as *const (),
@@ -115,6 +120,19 @@ unsafe extern "C" fn getcwd(buffer: *mut c_char, size: usize) -> *mut c_char {
             *libc::__errno_location() = libc::ERANGE;
             std::ptr::null_mut()
         }
+    }
+}
+
+extern "C" fn getpid() -> libc::pid_t {
+    Some(SEED.load(Relaxed)).filter(|&seed| seed != 0).unwrap_or_else(std::process::id).cast_signed()
+}
+
+unsafe extern "C" fn time(copy: *mut libc::time_t) -> libc::time_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let now = if SEED.load(Relaxed) == 0 { libc::time(std::ptr::null_mut()) } else { 0 };
+        copy.as_mut().into_iter().for_each(|copy| *copy = now);
+        now
     }
 }
 

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_int};
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -132,10 +133,19 @@ fn run_traced(job: Job<'_>) -> Result<Compiled> {
     nvrtc.install_bundled_headers(&job.request);
     // SAFETY: NVRTC starts no thread before it compiles.
     let hooked = unsafe { file_hooks::install(nvrtc.address(), job.working_directory) };
-    let outputs = nvrtc.compile(&job.request)?;
+    // An NVRTC without an option for the seed gets it through the hooks, which stop its clock.
+    let seed = job
+        .request
+        .random_seed
+        .filter(|_| !nvrtc.takes_random_seed() && job.request.check_repeatable().is_ok());
+    file_hooks::SEED.store(seed.unwrap_or(0), Relaxed);
+    let (mut outputs, trace) = (nvrtc.compile(&job.request)?, file_hooks::take_trace());
+    if file_hooks::SEED.swap(0, Relaxed) != 0 && trace.uses_clock {
+        outputs = nvrtc.compile(&job.request)?;
+    }
     let describe = || {
         hooked.and(job.nvrtc.check_unchanged())?;
-        let paths = file_hooks::take_trace().finish()?;
+        let paths = trace.finish()?;
         // Every NVRTC looks for a header of its own, even for a source that includes nothing.
         ensure!(
             outputs.result != 0 || !paths.is_empty(),

@@ -34,17 +34,15 @@ const HAS_SEED_AND_CACHE: (c_int, c_int) = (12, 9);
 /// NVRTC recurses deeply on templates, and overflows 1 MiB on a CUB kernel. Untouched pages cost nothing.
 const STACK_SIZE: usize = 64 << 20;
 
-/// The two functions that NVRTC has for each output: one gives its size, and the other its bytes.
-type Getter = (
-    unsafe extern "C" fn(nvrtcProgram, *mut usize) -> c_int,
-    unsafe extern "C" fn(nvrtcProgram, *mut c_char) -> c_int,
-);
+// NVRTC has these two functions for each output.
+type GetSize = unsafe extern "C" fn(nvrtcProgram, *mut usize) -> c_int;
+type GetBytes = unsafe extern "C" fn(nvrtcProgram, *mut c_char) -> c_int;
 
 pub struct Nvrtc {
     library: SharedObject,
     calls: Calls,
     /// For the log, the cubin, PTX, LTO-IR, OptiX IR and Tile IR. Not every version has them all.
-    getters: [Option<Getter>; 6],
+    getters: [Option<(GetSize, GetBytes)>; 6],
     pub version: (c_int, c_int),
 }
 
@@ -69,9 +67,18 @@ impl Nvrtc {
             let [size, bytes] =
                 ["Size", ""].map(|suffix| library.symbol(&format!("nvrtcGet{output}{suffix}")));
             // SAFETY: NVRTC's functions of these names have these signatures.
-            unsafe { Some((transmute::<NonNull<c_void>, _>(size?), transmute::<NonNull<c_void>, _>(bytes?))) }
+            unsafe {
+                Some((
+                    transmute::<NonNull<c_void>, GetSize>(size?),
+                    transmute::<NonNull<c_void>, GetBytes>(bytes?),
+                ))
+            }
         });
         Ok(Self { library, calls, getters, version })
+    }
+
+    pub(super) fn takes_random_seed(&self) -> bool {
+        self.version >= HAS_SEED_AND_CACHE
     }
 
     /// An address inside the library.
@@ -188,7 +195,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    fn fetch(&self, (get_size, get): Getter) -> Result<Vec<u8>> {
+    fn fetch(&self, (get_size, get): (GetSize, GetBytes)) -> Result<Vec<u8>> {
         let mut size = 0;
         // SAFETY: the program is live and `size` is writable.
         check("reading an output", unsafe { get_size(self.handle, &mut size) })?;

@@ -35,7 +35,7 @@ pub struct Request {
     pub headers: Vec<(CString, CString)>,
     pub name_expressions: Vec<CString>,
     pub options: Vec<CString>,
-    /// NVRTC names some symbols after the time and its process id. From 12.9 on, it can use this instead.
+    /// Without one, NVRTC names some symbols after the time and its process id.
     pub random_seed: Option<u32>,
 }
 

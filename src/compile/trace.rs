@@ -18,6 +18,8 @@ pub struct Trace {
     seen: HashMap<CString, Found<Stamp>, RandomState>,
     /// Why a cache hit could not stand in for this compile.
     objection: Option<Error>,
+    /// Whether a header mentions `__TIME__` or the like.
+    pub uses_clock: bool,
 }
 
 fn changed(path: &CStr) -> Error {
@@ -62,7 +64,10 @@ impl Trace {
     }
 
     pub fn check_text(&mut self, path: &CStr, text: &[u8]) {
-        check_timeless(text).unwrap_or_else(|why| self.object(why.about(Quoted(path.to_bytes()))));
+        if let Err(why) = check_timeless(text) {
+            self.uses_clock = true;
+            self.object(why.about(Quoted(path.to_bytes())));
+        }
     }
 
     /// The paths for the compile's entry, or why it must not have one.
