@@ -39,9 +39,11 @@ TEST_F(Search, ItIsFoundWherePipCondaAndTheToolkitPutIt) {
   for (const auto& [variable, folder] : places) {
     fs::remove_all(root / "prefix");
     install(NVRTC_13_0, fs::path("prefix") / folder);
-    setenv(variable, (root / "prefix").c_str(), 1);
-    EXPECT_TRUE(uses("13.0")) << variable << " " << folder;
-    unsetenv(variable);
+    SCOPED_TRACE(std::string(variable) + " " + folder);
+    in_new_process([&, name = variable] {
+      setenv(name, (root / "prefix").c_str(), 1);
+      EXPECT_TRUE(uses("13.0"));
+    });
   }
 }
 

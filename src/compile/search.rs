@@ -1,6 +1,6 @@
 //! Finds the NVRTCs that pip, conda and the toolkit have installed, and ranks them.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fmt::{self, Display};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,10 +13,23 @@ use crate::error::Result;
 use crate::os::own_library::library_path;
 use crate::os::settings;
 use crate::os::shared_object::SharedObject;
+use crate::sync::Mutex;
 
 const NAMES: [(i32, &CStr); 2] = [(13, c"libnvrtc.so.13"), (12, c"libnvrtc.so.12")];
 const MAX_MINOR: i32 = 15;
+/// Those that [`usual_folders`] reads.
+const VARIABLES: [&str; 8] = [
+    "LD_LIBRARY_PATH",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYTHONPATH",
+    "PATH",
+    "HOME",
+];
 
+#[derive(Clone)]
 pub struct Candidate {
     pub file: NvrtcFile,
     /// How it was found, as in "in CUDA_HOME".
@@ -55,17 +68,33 @@ pub fn search() -> Result<Vec<Candidate>> {
             let place = "named by DEVREG_NVRTC_LIBRARY";
             (rank(leads_in(vec![(place, folder)])), place)
         }
-        None => {
-            let loaded = NAMES.into_iter().filter_map(|(major, name)| {
-                Some(("loaded by the host", major, SharedObject::already_loaded(name)?.file()))
-            });
-            (rank(loaded.chain(leads_in(usual_folders()))), "found by the loader")
-        }
+        None => (installed(), "found by the loader"),
     };
     if !candidates.is_empty() {
         return Ok(candidates);
     }
     only(&SharedObject::open("NVRTC", &settings::NVRTC_LIBRARY, &NAMES.map(|(_, name)| name))?.file(), place)
+}
+
+/// The search takes longer than a cache hit, so its result is kept until a variable, the host's own NVRTC or a
+/// file that was found changes.
+fn installed() -> Vec<Candidate> {
+    type Circumstances = ([Option<OsString>; 8], Vec<Lead>);
+    static LATEST: Mutex<Option<(Circumstances, Vec<Candidate>)>> = Mutex::new(None);
+    let loaded = NAMES.into_iter().filter_map(|(major, name)| {
+        Some(("loaded by the host", major, SharedObject::already_loaded(name)?.file()))
+    });
+    let now: Circumstances = (VARIABLES.map(std::env::var_os), loaded.collect());
+    let latest = LATEST.read_or_reset(|| None).clone();
+    if let Some((then, candidates)) = latest
+        && then == now
+        && candidates.iter().all(|candidate| candidate.file.check_unchanged().is_ok())
+    {
+        return candidates;
+    }
+    let candidates = rank(now.1.iter().cloned().chain(leads_in(usual_folders())));
+    *LATEST.lock_or_reset(|| None) = (!candidates.is_empty()).then(|| (now, candidates.clone()));
+    candidates
 }
 
 fn leads_in(folders: Vec<(&'static str, PathBuf)>) -> impl Iterator<Item = Lead> {
