@@ -53,6 +53,10 @@
 // A registry flag: never run two of its compile functions at once, for a compiler that is not thread-safe.
 #define DEVREG_REGISTRY_SERIAL_COMPILES 1
 
+// A flag of `Om2VarManager_Suspend`: drop the contents. Each variable then counts as not loaded, so that
+// `Om2VarManager_GetOrLoadVarAddr` fills it again, in place, after the resume.
+#define DEVREG_SUSPEND_DROP_CONTENTS 1
+
 // Where a variable manager gets its memory.
 typedef struct DevregAllocator DevregAllocator;
 
@@ -331,6 +335,10 @@ typedef struct DevregMemoryStats {
   uint64_t live_bytes;
   uint64_t peak_bytes;
   uint64_t failed_frees;
+  // What the GPU holds for the `live_bytes` that were asked for. For the packed allocator, that is its
+  // pieces, and 0 while suspended. For `devreg_allocator_cuda`, each size above 1 MiB is rounded up to 2 MiB,
+  // as the driver was measured to do. For other allocators it equals `live_bytes`.
+  uint64_t held_bytes;
 } DevregMemoryStats;
 
 // One variable of a manager.
@@ -778,6 +786,14 @@ const struct DevregAllocator *devreg_allocator_host(void);
 // It works on any thread and during a stream capture. It needs the driver only when it first allocates.
 const struct DevregAllocator *devreg_allocator_cuda(void);
 
+// The built-in allocator that packs each manager's variables into large pieces of CUDA memory, 256 bytes
+// aligned, and that can suspend them. Never null. Only a variable's own GPU can reach it: legacy IPC, peer
+// access and RDMA need `devreg_allocator_cuda`.
+//
+// It works on any thread, and allocates during a stream capture. Freeing synchronises the GPU's primary
+// context unless the manager is suspended, which is not allowed while one of its streams is being captured.
+const struct DevregAllocator *devreg_allocator_cuda_packed(void);
+
 // Makes an allocator whose functions devreg may call until `devreg_allocator_destroy` returns.
 DevregStatus devreg_allocator_create(const struct DevregAllocatorOptions *options,
                                      struct DevregAllocator **allocator);
@@ -849,7 +865,8 @@ bool Om2VarManager_TryGetVarAddr(const struct DevregVarManager *manager,
                                  uint32_t device_id,
                                  void **addr);
 
-// Whether the variable exists and a load function has succeeded on it. Takes no lock.
+// Whether the variable exists and a load function has succeeded on it. Takes no lock unless the manager is
+// suspended.
 bool Om2VarManager_IsVarLoaded(const struct DevregVarManager *manager,
                                const char *key,
                                size_t key_size,
@@ -875,13 +892,33 @@ DevregStatus Om2VarManager_ReleaseVar(const struct DevregVarManager *manager,
                                       size_t key_size,
                                       uint32_t device_id);
 
-// Releases every variable, as `Om2VarManager_ReleaseVar` does. The manager can be used again.
+// Releases every variable, as `Om2VarManager_ReleaseVar` does. The manager can be used again, after a resume if
+// it is suspended.
 //
 // A release that fails is logged and does not stop the others; the first such failure is returned.
 DevregStatus Om2VarManager_Finalize(const struct DevregVarManager *manager);
 
 // As `Om2VarManager_Finalize`, but frees nothing. It is for use after the device's runtime has shut down.
 DevregStatus Om2VarManager_Abandon(const struct DevregVarManager *manager);
+
+// Waits for running loads and for the manager's GPUs, then frees its device memory. The addresses stay, so
+// captured graphs run after a resume. The contents go to pinned host memory, which is kept for the next suspend
+// until its variables are released or a suspend drops the contents. No stream of those GPUs may be capturing.
+//
+// Until the resume, no variable counts as loaded, and the `GetOr` calls fail with `DEVREG_CONFLICT`. Variables
+// can be found with `Om2VarManager_TryGetVarAddr`, listed and released. Adopted variables work as always.
+//
+// Fails with `DEVREG_UNAVAILABLE` unless the allocator is `devreg_allocator_cuda_packed`, and with
+// `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR` or `DEVREG_DEADLOCK`. A failure before any memory is freed
+// changes nothing; a later one leaves the manager suspended. In both cases, suspend again or resume.
+DevregStatus Om2VarManager_Suspend(const struct DevregVarManager *manager,
+                                   uint64_t flags);
+
+// Puts memory behind a suspended manager's addresses, and returns once the kept contents are there.
+// Does nothing if the manager is not suspended.
+//
+// Fails as `Om2VarManager_Suspend`. The manager then stays suspended with its contents, and can be resumed later.
+DevregStatus Om2VarManager_Resume(const struct DevregVarManager *manager);
 
 // Lists the manager's variables.
 DevregStatus Om2VarManager_List(const struct DevregVarManager *manager,

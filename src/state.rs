@@ -60,6 +60,7 @@ fn devices(ledger: &var::Ledger) -> Result<Value> {
             "allocations": usage.allocations,
             "device_id": id,
             "failed_frees": usage.failed_frees,
+            "held_bytes": usage.held_bytes,
             "live_bytes": usage.live_bytes,
             "peak_bytes": usage.peak_bytes,
         })

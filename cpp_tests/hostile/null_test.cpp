@@ -78,6 +78,7 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
   ASSERT_EQ(devreg_allocator_create(&allocator_options, allocator), DEVREG_OK);
   TAKES_NOTHING(devreg_allocator_host);
   TAKES_NOTHING(devreg_allocator_cuda);
+  TAKES_NOTHING(devreg_allocator_cuda_packed);
   SWEEP(devreg_allocator_create, &allocator_options, &allocators);
   SWEEP(devreg_allocator_get_stats, *allocator, 0u, &memory_stats);
   SWEEP(devreg_allocator_destroy, Optional{*allocator});
@@ -96,6 +97,8 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
   SWEEP(Om2VarManager_ReleaseVar, *manager, key, size_t{3}, 0u);
   SWEEP(Om2VarManager_List, *manager, visit<DevregVarEntry>, any);
   SWEEP(Om2VarManager_GetStats, *manager, 0u, &memory_stats);
+  SWEEP(Om2VarManager_Suspend, *manager, uint64_t{0});
+  SWEEP(Om2VarManager_Resume, *manager);
   SWEEP(Om2VarManager_Finalize, *manager);
   SWEEP(Om2VarManager_Abandon, *manager);
   SWEEP(Om2VarManager_Destroy, Optional{*manager});

@@ -8,7 +8,7 @@
 namespace devreg {
 
 // The caller's allocation functions, which must not throw. Wherever a `const DevregAllocator*` is asked
-// for, pass this one's handle, devreg_allocator_host() or devreg_allocator_cuda().
+// for, pass this one's handle, or a built-in allocator such as devreg_allocator_cuda().
 class Allocator {
  public:
   explicit Allocator(const DevregAllocatorOptions& options) {
@@ -83,6 +83,10 @@ class VarManager {
   }
   void finalize() { check(Om2VarManager_Finalize(handle())); }
   void abandon() { check(Om2VarManager_Abandon(handle())); }
+
+  // These need devreg_allocator_cuda_packed(). `flags` may have DEVREG_SUSPEND_DROP_CONTENTS.
+  void suspend(uint64_t flags = 0) { check(Om2VarManager_Suspend(handle(), flags)); }
+  void resume() { check(Om2VarManager_Resume(handle())); }
 
   // Calls `visit(const DevregVarEntry&)` for each variable.
   template <class Visit>

@@ -58,6 +58,8 @@ driver_calls! {
     cuStreamSynchronize(stream: CUstream);
     cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
     cuMemFree_v2(address: CUdeviceptr);
+    cuMemHostAlloc(address: *mut *mut c_void, size: usize, flags: c_uint);
+    cuMemFreeHost(address: *mut c_void);
     cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, size: usize, stream: CUstream);
     cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, size: usize, stream: CUstream);
     cuMemGetAllocationGranularity(size: *mut usize, properties: *const CUmemAllocationProp,

@@ -54,8 +54,9 @@ impl Gpu {
         self.run(|| unsafe { self.driver.cuCtxSynchronize() })
     }
 
-    pub fn drain_or_warn(&self) {
-        self.driver.warn_unless_released(self.drain());
+    /// Like [`Self::drain`], but succeeds where there is nothing left to free.
+    pub fn drain_before_freeing(&self) -> Result<()> {
+        self.driver.released(self.drain())
     }
 
     /// Differs between GPUs even across hosts.

@@ -1,4 +1,8 @@
-//! Plain device memory.
+//! Plain device memory, and pinned host memory.
+
+use std::ffi::c_void;
+
+use cudarc::driver::sys::CUstream;
 
 use super::context::{PrimaryContext, RelaxedCapture};
 use super::driver::Driver;
@@ -28,6 +32,12 @@ impl DeviceMemory {
         Ok(Self { driver, context: std::mem::ManuallyDrop::new(context), address })
     }
 
+    /// What an allocation of `size` bytes takes from the GPU, by the rounding that was measured on an H100.
+    /// Those of up to 1 MiB share blocks, and count as their own size.
+    pub fn rounded(size: usize) -> usize {
+        if size > 1 << 20 { size.next_multiple_of(2 << 20) } else { size }
+    }
+
     pub fn address(&self) -> usize {
         self.address as usize
     }
@@ -40,6 +50,47 @@ impl DeviceMemory {
         let freed =
             context.make_current().and_then(|_current| unsafe { self.driver.cuMemFree_v2(self.address) });
         self.driver.released(freed)
+    }
+}
+
+/// Host memory that the GPU copies to and from at full speed. Call the methods within [`Gpu::run`].
+pub(super) struct PinnedMemory {
+    gpu: Gpu,
+    address: *mut c_void,
+    size: usize,
+}
+
+// SAFETY: any thread may use the memory.
+unsafe impl Send for PinnedMemory {}
+
+impl PinnedMemory {
+    pub fn new(gpu: &Gpu, size: usize) -> Result<Self> {
+        let mut address = std::ptr::null_mut();
+        // SAFETY: `address` is writable.
+        unsafe { gpu.driver.cuMemHostAlloc(&mut address, size, 0) }
+            .map_err(|error| error.about(format_args!("cannot pin {size} bytes of host memory")))?;
+        Ok(Self { gpu: gpu.clone(), address, size })
+    }
+
+    /// # Safety
+    /// The caller owns as many bytes of device memory at `from`. They and `self` live until `stream` has copied.
+    pub unsafe fn download(&mut self, from: usize, stream: CUstream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.gpu.driver.cuMemcpyDtoHAsync_v2(self.address, from as u64, self.size, stream) }
+    }
+
+    /// # Safety
+    /// As for [`Self::download`].
+    pub unsafe fn upload(&self, to: usize, stream: CUstream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.gpu.driver.cuMemcpyHtoDAsync_v2(to as u64, self.address, self.size, stream) }
+    }
+}
+
+impl Drop for PinnedMemory {
+    fn drop(&mut self) {
+        // SAFETY: the address came from `cuMemHostAlloc`.
+        self.gpu.give_back(|driver| unsafe { driver.cuMemFreeHost(self.address) });
     }
 }
 

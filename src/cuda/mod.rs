@@ -1,5 +1,6 @@
 //! The only code that calls the CUDA driver.
 
+mod arena;
 mod codes;
 mod context;
 mod device;
@@ -11,6 +12,7 @@ mod memory;
 mod version;
 mod virtual_memory;
 
+pub(crate) use arena::Arena;
 pub(crate) use codes::{
     IMAGE_FAULTS, INVALID_DEVICE, INVALID_VALUE, NOT_FOUND, PEER_ACCESS_UNSUPPORTED, SYSTEM_NOT_READY,
 };

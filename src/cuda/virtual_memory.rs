@@ -50,8 +50,8 @@ impl Gpu {
         }
     }
 
-    pub fn allocation_granularity(&self, sharing: Sharing) -> Result<usize> {
-        let properties = self.memory_properties(sharing)?;
+    pub fn allocation_granularity(&self, sharing: Option<Sharing>) -> Result<usize> {
+        let properties = self.memory_properties(sharing, sharing.is_some())?;
         let (mut size, kind) = (0, CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM);
         // SAFETY: `size` is writable.
         unsafe { self.driver.cuMemGetAllocationGranularity(&mut size, &properties, kind) }?;
@@ -70,9 +70,9 @@ impl Gpu {
         Ok([query(CU_MULTICAST_GRANULARITY_MINIMUM)?, query(CU_MULTICAST_GRANULARITY_RECOMMENDED)?])
     }
 
-    /// The memory can be registered for RDMA if the device allows that.
-    pub fn create_memory(&self, size: usize, sharing: Sharing) -> Result<Handle> {
-        let properties = self.memory_properties(sharing)?;
+    /// With `rdma`, the memory can be registered for RDMA if the device claims to allow that.
+    pub fn create_memory(&self, size: usize, sharing: Option<Sharing>, rdma: bool) -> Result<Handle> {
+        let properties = self.memory_properties(sharing, rdma)?;
         // SAFETY: `handle` is writable.
         self.new_handle(|handle| unsafe { self.driver.cuMemCreate(handle, size, &properties, 0) })
     }
@@ -117,16 +117,17 @@ impl Gpu {
         CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, __bindgen_anon_1: id }
     }
 
-    fn memory_properties(&self, sharing: Sharing) -> Result<CUmemAllocationProp> {
+    fn memory_properties(&self, sharing: Option<Sharing>, rdma: bool) -> Result<CUmemAllocationProp> {
         let mut properties = CUmemAllocationProp {
             type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-            requestedHandleTypes: sharing.handle_type(),
+            requestedHandleTypes: sharing
+                .map_or(CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE, Sharing::handle_type),
             location: self.location(),
             // SAFETY: zero is a valid value of every field, and the default of the remaining ones.
             ..unsafe { std::mem::zeroed() }
         };
-        let rdma = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED;
-        properties.allocFlags.gpuDirectRDMACapable = self.has(rdma)?.into();
+        let claim = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED;
+        properties.allocFlags.gpuDirectRDMACapable = (rdma && self.has(claim)?).into();
         Ok(properties)
     }
 }
@@ -224,7 +225,7 @@ impl Reservation {
         let (driver, address) = (self.gpu.driver, self.address + offset as u64);
         // SAFETY: the handle is live and the range is ours.
         unsafe { driver.cuMemMap(address, size, 0, handle.raw, 0) }?;
-        let mapping = Mapping { handle, reservation: Arc::clone(self), address, size };
+        let mapping = Mapping { handle, reservation: Arc::clone(self), address, size, mapped: true };
         let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         // SAFETY: the range is mapped, and there is one description.
         unsafe {
@@ -246,9 +247,30 @@ pub struct Mapping {
     reservation: Arc<Reservation>,
     address: CUdeviceptr,
     size: usize,
+    mapped: bool,
 }
 
 impl Mapping {
+    pub fn is_mapped(&self) -> bool {
+        self.mapped
+    }
+
+    /// Like dropping, but returns a failure instead of logging it. Another call then does what is left.
+    pub fn release(&mut self) -> Result<()> {
+        let driver = self.reservation.gpu.driver;
+        if self.mapped {
+            // SAFETY: this is exactly the mapped range.
+            unsafe { driver.cuMemUnmap(self.address, self.size) }?;
+            self.mapped = false;
+        }
+        if let Some(handle) = Arc::get_mut(&mut self.handle).filter(|handle| !handle.released) {
+            // SAFETY: the handle is live, and nothing else holds it.
+            unsafe { driver.cuMemRelease(handle.raw) }?;
+            handle.released = true;
+        }
+        Ok(())
+    }
+
     pub fn handle(&self) -> &Arc<Handle> {
         &self.handle
     }
@@ -263,7 +285,9 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: this is exactly the mapped range.
-        self.reservation.gpu.give_back(|driver| unsafe { driver.cuMemUnmap(self.address, self.size) });
+        if self.mapped {
+            // SAFETY: this is exactly the mapped range.
+            self.reservation.gpu.give_back(|driver| unsafe { driver.cuMemUnmap(self.address, self.size) });
+        }
     }
 }

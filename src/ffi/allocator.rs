@@ -33,6 +33,17 @@ pub extern "C" fn devreg_allocator_cuda() -> *const DevregAllocator {
     ptr::from_ref(Allocator::cuda()).cast()
 }
 
+/// The built-in allocator that packs each manager's variables into large pieces of CUDA memory, 256 bytes
+/// aligned, and that can suspend them. Never null. Only a variable's own GPU can reach it: legacy IPC, peer
+/// access and RDMA need `devreg_allocator_cuda`.
+///
+/// It works on any thread, and allocates during a stream capture. Freeing synchronises the GPU's primary
+/// context unless the manager is suspended, which is not allowed while one of its streams is being captured.
+#[unsafe(no_mangle)]
+pub extern "C" fn devreg_allocator_cuda_packed() -> *const DevregAllocator {
+    ptr::from_ref(Allocator::cuda_packed()).cast()
+}
+
 /// The caller's allocation functions. Each runs on the thread whose call needs it, on several at once.
 #[repr(C)]
 pub struct DevregAllocatorOptions {
@@ -156,14 +167,20 @@ pub struct DevregMemoryStats {
     pub live_bytes: u64,
     pub peak_bytes: u64,
     pub failed_frees: u64,
+    /// What the GPU holds for the `live_bytes` that were asked for. For the packed allocator, that is its
+    /// pieces, and 0 while suspended. For `devreg_allocator_cuda`, each size above 1 MiB is rounded up to 2 MiB,
+    /// as the driver was measured to do. For other allocators it equals `live_bytes`.
+    pub held_bytes: u64,
 }
 
 // SAFETY: a size, then words.
 unsafe impl Growable for DevregMemoryStats {}
 
 impl From<MemoryUsage> for DevregMemoryStats {
-    fn from(MemoryUsage { allocations, live_bytes, peak_bytes, failed_frees }: MemoryUsage) -> Self {
-        Self { struct_size: 0, allocations, live_bytes, peak_bytes, failed_frees }
+    fn from(
+        MemoryUsage { allocations, live_bytes, peak_bytes, failed_frees, held_bytes }: MemoryUsage,
+    ) -> Self {
+        Self { struct_size: 0, allocations, live_bytes, peak_bytes, failed_frees, held_bytes }
     }
 }
 

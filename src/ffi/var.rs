@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 
 use super::allocator::{DevregAllocator, DevregMemoryStats};
-use super::arguments::{bytes, null, output, pointer, visit_all, write_struct};
+use super::arguments::{bytes, check_flags, null, output, pointer, visit_all, write_struct};
 use super::guard::{answer, guard, guard_hot, guard_void};
 use super::handle::{Boxed, Opaque, optional, required};
 use super::status::DevregStatus;
@@ -144,7 +144,8 @@ pub unsafe extern "C" fn Om2VarManager_TryGetVarAddr(
     })
 }
 
-/// Whether the variable exists and a load function has succeeded on it. Takes no lock.
+/// Whether the variable exists and a load function has succeeded on it. Takes no lock unless the manager is
+/// suspended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_IsVarLoaded(
     manager: *const DevregVarManager,
@@ -200,7 +201,8 @@ pub unsafe extern "C" fn Om2VarManager_ReleaseVar(
     })
 }
 
-/// Releases every variable, as `Om2VarManager_ReleaseVar` does. The manager can be used again.
+/// Releases every variable, as `Om2VarManager_ReleaseVar` does. The manager can be used again, after a resume if
+/// it is suspended.
 ///
 /// A release that fails is logged and does not stop the others; the first such failure is returned.
 #[unsafe(no_mangle)]
@@ -214,6 +216,40 @@ pub unsafe extern "C" fn Om2VarManager_Finalize(manager: *const DevregVarManager
 pub unsafe extern "C" fn Om2VarManager_Abandon(manager: *const DevregVarManager) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe { required(manager, "manager") }?.finalize(Disposal::Abandon))
+}
+
+/// A flag of `Om2VarManager_Suspend`: drop the contents. Each variable then counts as not loaded, so that
+/// `Om2VarManager_GetOrLoadVarAddr` fills it again, in place, after the resume.
+pub const DEVREG_SUSPEND_DROP_CONTENTS: u64 = 1;
+
+/// Waits for running loads and for the manager's GPUs, then frees its device memory. The addresses stay, so
+/// captured graphs run after a resume. The contents go to pinned host memory, which is kept for the next suspend
+/// until its variables are released or a suspend drops the contents. No stream of those GPUs may be capturing.
+///
+/// Until the resume, no variable counts as loaded, and the `GetOr` calls fail with `DEVREG_CONFLICT`. Variables
+/// can be found with `Om2VarManager_TryGetVarAddr`, listed and released. Adopted variables work as always.
+///
+/// Fails with `DEVREG_UNAVAILABLE` unless the allocator is `devreg_allocator_cuda_packed`, and with
+/// `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR` or `DEVREG_DEADLOCK`. A failure before any memory is freed
+/// changes nothing; a later one leaves the manager suspended. In both cases, suspend again or resume.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_Suspend(manager: *const DevregVarManager, flags: u64) -> DevregStatus {
+    guard(|| {
+        // SAFETY: the header's conventions.
+        let manager = unsafe { required(manager, "manager") }?;
+        check_flags(flags, DEVREG_SUSPEND_DROP_CONTENTS)?;
+        manager.table.suspend(&manager.allocator, flags & DEVREG_SUSPEND_DROP_CONTENTS == 0)
+    })
+}
+
+/// Puts memory behind a suspended manager's addresses, and returns once the kept contents are there.
+/// Does nothing if the manager is not suspended.
+///
+/// Fails as `Om2VarManager_Suspend`. The manager then stays suspended with its contents, and can be resumed later.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManager_Resume(manager: *const DevregVarManager) -> DevregStatus {
+    // SAFETY: the header's conventions.
+    guard(|| unsafe { required(manager, "manager") }.and_then(|it| it.table.resume(&it.allocator)))
 }
 
 /// One variable of a manager.

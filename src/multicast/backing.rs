@@ -20,7 +20,7 @@ impl Backing {
     /// Gives each rank memory with a zeroed signal pad, and maps all of it on every rank.
     pub fn map_unicast(team: &mut Team<'_>, layout: Layout, addresses: &Arc<Reservation>) -> Result<Self> {
         let (sharing, rank) = (team.sharing, team.group.rank as usize);
-        let own = team.step(|gpu| gpu.create_memory(layout.stride, sharing))?;
+        let own = team.step(|gpu| gpu.create_memory(layout.stride, Some(sharing), true))?;
         let memories = team.share(team.group.size, Some(own))?;
         team.step(|_| {
             let map = |(owner, memory)| {

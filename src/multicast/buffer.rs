@@ -71,7 +71,7 @@ impl Buffer {
         let (sharing, ranks) = (team.sharing, request.group_size as usize);
         let [id] = team.largest(|_| Ok([mailbox::random()? as usize]))?;
 
-        let [memory] = team.largest(|gpu| Ok([gpu.allocation_granularity(sharing)?]))?;
+        let [memory] = team.largest(|gpu| Ok([gpu.allocation_granularity(Some(sharing))?]))?;
         let unicast_only = Granularity { memory, multicast: memory };
         let with_multicast = request.or_unicast_only(team.largest(|gpu| {
             ensure!(ranks > 1, Unavailable, "multicast needs at least two ranks");
@@ -221,9 +221,9 @@ pub struct PerRank<'a> {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // A buffer that was never handed out has no work queued on it.
-        if self.registration.is_some() {
-            self.gpu.drain_or_warn();
+        // No work can use a buffer that is suspended or was never handed out, and waiting spoils a capture.
+        if self.registration.is_some() && !self.is_suspended() {
+            self.gpu.drain_before_freeing().unwrap_or_else(crate::log::warn);
         }
     }
 }

@@ -49,7 +49,8 @@ impl<'a> Team<'a> {
         let (gpu, sharing) = (&self.gpu, Sharing::Fabric);
         let (memory, exports) = self.group.gather(gpu.run(|| {
             ensure!(gpu.supports_fabric()?, Unavailable, "its GPU or driver does not support fabric handles");
-            let memory = gpu.create_memory(gpu.allocation_granularity(sharing)?, sharing)?;
+            let memory =
+                gpu.create_memory(gpu.allocation_granularity(Some(sharing))?, Some(sharing), false)?;
             let exported = memory.export_fabric()?;
             Ok((memory, exported))
         }))?;

@@ -166,6 +166,17 @@ impl<V: Published> OnceMap<V> {
         Ok(())
     }
 
+    /// Clears [`Found::ready`] for the values that `is_chosen` picks, under the lock.
+    pub fn clear_ready(&self, is_chosen: impl Fn(&V) -> bool) -> Result<()> {
+        let mut items = self.lock()?;
+        for position in 0..items.all().len() {
+            if items.all()[position].value.as_ref().is_some_and(&is_chosen) {
+                items.set_phase(position, Phase::Filled);
+            }
+        }
+        Ok(())
+    }
+
     /// Takes out every value at once, for the caller to drop. With `spare_reserved`, a key that is reserved
     /// keeps its value. Needs memory only for reserved keys.
     pub fn remove_all(&self, spare_reserved: bool) -> Result<impl Iterator<Item = (StoredKey, V)> + use<V>> {

@@ -52,6 +52,8 @@ struct Config {
   size_t allocation_granularity = 2 << 20;
   size_t multicast_granularity = 2 << 20;  // the minimum
   size_t recommended_multicast_granularity = 512 << 20;
+  // Without junk, memory costs nothing until it is written, so a test can have more than the machine.
+  bool fills_with_junk = true;
   int watchdog_ms = 300000;  // how long a bind may block before that counts as a hang
 };
 
@@ -161,7 +163,7 @@ std::vector<std::string> call_history();
 
 // How many of each kind of resource are alive; kinds with none are left out. The kinds are "allocations",
 // "libraries", "streams", "graphs", "context references", "pushed contexts", "handles", "reservations",
-// "mappings" and "bindings".
+// "mappings", "bindings" and "pinned allocations".
 using Resources = std::map<std::string, int>;
 Resources live();
 int live(const std::string& kind);

@@ -176,6 +176,7 @@ Resources live() {
                      {"reservations", state.reservations.size()},
                      {"mappings", state.mappings.size()},
                      {"bindings", state.bindings.size()},
+                     {"pinned allocations", state.pinned.size()},
                      {"pushed contexts", state.pushed_contexts}};
     for (const auto& entry : state.allocations) counts["allocations"] += !entry.second.is_global;
     for (const auto& entry : state.context_references) counts["context references"] += entry.second;

@@ -88,6 +88,7 @@ struct Driver {
   std::map<int, int> context_references;  // by device
   int pushed_contexts = 0;
   std::map<CUdeviceptr, Allocation> allocations;
+  std::map<const void*, size_t> pinned;
   std::map<CUlibrary, Library> libraries;
   std::map<const void*, Kernel> kernels;
   std::map<CUstream, Stream> streams;

@@ -13,6 +13,12 @@ constexpr int kJunk = 0xA5;
 
 char* host_view(CUdeviceptr address) { return reinterpret_cast<char*>(address); }
 
+// What cuMemAlloc takes from an H100. Smaller allocations share blocks, which the double does not model.
+size_t rounded(size_t size) {
+  constexpr size_t kBlock = 2 << 20;
+  return size > kBlock / 2 ? std::max(size, (size + kBlock - 1) / kBlock * kBlock) : size;
+}
+
 const Allocation* allocation_around(CUdeviceptr address, size_t size) {
   const auto next = driver().allocations.upper_bound(address);
   if (next == driver().allocations.begin()) return nullptr;
@@ -35,8 +41,12 @@ void enqueue_access(CUstream stream, CUdeviceptr address, size_t size, std::func
   enqueue({device, stream, nullptr, {address}, std::move(run)});
 }
 
-// Pageable memory is staged at once, but reaches the device later.
+// Pageable memory is staged at once, but reaches the device later. Pinned memory is read only then.
 void copy_to_device(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
+  if (const auto pinned = driver().pinned.find(from); pinned != driver().pinned.end()) {
+    require(size <= pinned->second, "A5: the copy runs past its pinned memory");
+    return enqueue_access(stream, to, size, [=] { std::memcpy(host_view(to), from, size); });
+  }
   const std::string staged(static_cast<const char*>(from), size);
   enqueue_access(stream, to, size, [=] { staged.copy(host_view(to), size); });
 }
@@ -54,7 +64,7 @@ void fill(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
 size_t free_bytes(int device) {
   size_t used = 0;
   for (const auto& [address, allocation] : driver().allocations) {
-    if (allocation.device == device) used += allocation.size;
+    if (allocation.device == device) used += rounded(allocation.size);
   }
   for (const auto& [id, object] : held_objects()) {
     if (object->header().device == global_device_id(device)) used += object->header().size;
@@ -64,7 +74,7 @@ size_t free_bytes(int device) {
 }
 
 CUdeviceptr allocate(int device, size_t size, bool is_global) {
-  if (size > free_bytes(device)) refuse(CUDA_ERROR_OUT_OF_MEMORY);
+  if (rounded(size) > free_bytes(device)) refuse(CUDA_ERROR_OUT_OF_MEMORY);
   const auto address =
       reinterpret_cast<CUdeviceptr>(std::memset(operator new(size, kAlignment), kJunk, size));
   driver().allocations[address] = {device, size, is_global};
@@ -113,6 +123,23 @@ CUresult cuMemFree(CUdeviceptr address) {
     require(found != driver().allocations.end() && !found->second.is_global, "A2: not a live allocation");
     drain_device(found->second.device);
     deallocate(address);
+  });
+}
+
+CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
+  return call(__func__, [&] {
+    current_device();
+    forbid_during_capture();
+    require(size > 0 && flags == 0, "the double pins only plain memory of some size");
+    driver().pinned[output(address) = std::memset(operator new(size), kJunk, size)] = size;
+  });
+}
+
+CUresult cuMemFreeHost(void* address) {
+  return call(__func__, [&] {
+    forbid_during_capture();
+    require(driver().pinned.erase(address), "A2: not live pinned memory");
+    operator delete(address);
   });
 }
 

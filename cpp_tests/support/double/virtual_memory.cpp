@@ -125,7 +125,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CU
     require(!rdma_capable || device_at(device).rdma, "V10: the device does not support RDMA");
     if (size > free_bytes(device)) refuse(CUDA_ERROR_OUT_OF_MEMORY);
     const auto memory = SharedObject::create(size);
-    fill_with_junk(*memory, size);
+    if (config.fills_with_junk) fill_with_junk(*memory, size);
     ObjectHeader& header = memory->header();
     header.size = size;
     header.handle_types = properties->requestedHandleTypes;

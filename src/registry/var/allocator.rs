@@ -1,4 +1,4 @@
-//! Allocators: the two built-in ones, and one for each set of callbacks that the host registers.
+//! Allocators: the built-in ones, and one for each set of callbacks that the host registers.
 //!
 //! A call goes through the allocator that its caller holds, so a shared object runs only its own callbacks.
 //! Another allocator stands in only after that one has been destroyed.
@@ -20,7 +20,7 @@ static ALLOCATORS: Mutex<Vec<Arc<Allocator>>> = Mutex::new(Vec::new());
 /// The allocators that have one name. Each can free what the others allocated.
 pub struct Family {
     pub name: Vec<u8>,
-    pub ledger: Ledger,
+    pub ledger: Arc<Ledger>,
     /// How many members can still allocate. Once that is 0, no allocator joins the family again.
     members: AtomicUsize,
 }
@@ -73,6 +73,11 @@ impl Allocator {
         CUDA.get_or_init(|| Box::new(Self::register(b"cuda", Kind::BuiltIn(Heap::Cuda))))
     }
 
+    pub fn cuda_packed() -> &'static Arc<Self> {
+        static PACKED: OnceBox<Arc<Allocator>> = OnceBox::new();
+        PACKED.get_or_init(|| Box::new(Self::register(b"cuda-packed", Kind::BuiltIn(Heap::Packed))))
+    }
+
     /// An allocator with an empty name is a family of its own.
     pub fn new(name: &[u8], callbacks: Arc<dyn Callbacks>) -> Arc<Self> {
         let allocating = Revocable::new(callbacks.clone());
@@ -88,7 +93,7 @@ impl Allocator {
         };
         let family = match allocators.iter().filter(is_namesake).find(|other| other.family.join()) {
             Some(namesake) => namesake.family.clone(),
-            None => Arc::new(Family { name: name.into(), ledger: Ledger::default(), members: 1.into() }),
+            None => Arc::new(Family { name: name.into(), ledger: Arc::default(), members: 1.into() }),
         };
         let allocator = Arc::new(Self { family, kind });
         allocators.push(allocator.clone());
@@ -103,6 +108,10 @@ impl Allocator {
         self.functions().is_none()
     }
 
+    pub(super) fn is_packed(&self) -> bool {
+        matches!(self.kind, Kind::BuiltIn(Heap::Packed))
+    }
+
     pub(super) fn functions(&self) -> Option<&Functions> {
         if let Kind::Callbacks(functions) = &self.kind { Some(functions) } else { None }
     }
@@ -114,7 +123,11 @@ impl Allocator {
     /// Call this before locking a key. Opening the driver takes the dynamic loader's lock, and a thread that
     /// holds that lock, to run a plugin's constructor, may be waiting for the key.
     pub(super) fn open_driver(&self) -> Result<()> {
-        if matches!(self.kind, Kind::BuiltIn(Heap::Cuda)) { Driver::get().map(drop) } else { Ok(()) }
+        if matches!(self.kind, Kind::BuiltIn(Heap::Cuda | Heap::Packed)) {
+            Driver::get().map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     /// Destroying the allocator waits for `work`, so what `work` allocates and stores is not missed.

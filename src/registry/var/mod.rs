@@ -5,6 +5,7 @@ mod heap;
 mod host_memory;
 mod ledger;
 mod manager;
+mod packed;
 pub mod pool;
 mod table;
 mod variable;
