@@ -79,7 +79,10 @@ def write_sources(folder: Path, name: str, texts: list[str]) -> list[str]:
 
 def measure(program: str, cub_text: str, cub_options: list[str], scratch: Path) -> dict[str, Cost]:
     # They differ only after their includes, which is where precompiled headers help.
-    typed = [cub_text.replace("SORTED_TYPE int", f"SORTED_TYPE {name}") for name in KEY_TYPES]
+    typed = [
+        cub_text.replace("#ifndef", f"using Key = {name};\n#define SORTED_TYPE Key\n#ifndef")
+        for name in KEY_TYPES
+    ]
     cub = write_sources(scratch, "cub", typed)
     tiny = write_sources(scratch, "tiny", [f"__global__ void k(int* p) {{ *p = {n}; }}" for n in range(50)])
     folders = [scratch / f"package{number}" / "include" for number in range(FOLDERS)]

@@ -13,7 +13,8 @@ TEST_F(KernelNames, HoldAfterACompileACacheHitAndACopy) {
       namespace { __global__ void hidden(int* p) { *p = 1; } }
       __global__ void fill(int* p) { *p = 128; })",
                         "sm_90");
-  source.kernel_names = {"ops::scale<unsigned long long, 8>"};
+  source.text += "namespace { namespace alias = ops; } namespace ops { __global__ void plain() {} }";
+  source.kernel_names = {"ops::scale<unsigned long long, 8>", "alias::plain"};
   cache::in_new_process([&] {
     const OnDevice gpu(0);
     auto names = devreg::detail::sized<DevregCubinOptions>();
@@ -43,6 +44,7 @@ TEST_F(KernelNames, HoldAfterACompileACacheHitAndACopy) {
         cubin.initialize();
         EXPECT_EQ(launched(cubin.kernel(name)), symbol);
         EXPECT_EQ(launched(cubin.kernel("ops::scale<unsigned long long, 8>")), "_ZN3ops5scaleIyLj8EEEvPT_");
+        EXPECT_NO_THROW(cubin.kernel("alias::plain"));
         EXPECT_TRUE(support::mentions(launched(cubin.kernel("hidden")), {"6hidden"}));
       }
     }
@@ -72,6 +74,8 @@ TEST_F(KernelNames, AnImageAloneAnswersOnlyToTheNamesThatItShows) {
       EXPECT_TRUE(support::throws([&] { load(name); }, DEVREG_DRIVER_ERROR, {name, "apply<Relu>(int*)"}));
       EXPECT_TRUE(support::throws([&] { cubin.kernel(name); }, DEVREG_NOT_FOUND, {"apply<Relu>(int*)"}));
     }
+    EXPECT_TRUE(
+        support::throws([&] { cubin.kernel("apply<Activation>"); }, DEVREG_NOT_FOUND, {"from a blob"}));
     EXPECT_EQ(cubin.read_global<int>("calls<Relu>"), 0);
     for (const char* name : {"calls<Gelu>", "calls"})
       EXPECT_TRUE(support::throws([&] { cubin.global(name); }, DEVREG_NOT_FOUND, {"calls<Relu>"})) << name;

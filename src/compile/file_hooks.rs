@@ -144,6 +144,7 @@ unsafe fn note_opened(path: &CStr, descriptor: c_int) -> Option<Vec<u8>> {
     let file = (descriptor >= 0).then(|| ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }));
     with_trace(|trace| {
         let contents = trace.note_opened(path, file.as_deref().ok_or(failure));
+        (!contents.is_empty()).then_some(())?;
         let decoded = decode_marked(&contents).ok().flatten();
         trace.check_text(path, decoded.as_deref().unwrap_or(&contents));
         decoded.map(Into::into)

@@ -1,21 +1,22 @@
 //! Records every path that NVRTC looks at in the helper, and what it finds there.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 
 use foldhash::fast::RandomState;
 
 use super::inputs::{FileNumbers, Found, as_path, read_pieces};
 use super::request::check_timeless;
-use crate::error::{Error, Quoted, Result, ensure, error};
+use crate::error::{Error, Quoted, Result, error};
 use crate::os::stamp::Stamp;
 
 #[derive(Default)]
 pub struct Trace {
     seen: HashMap<CString, Found<Stamp>, RandomState>,
+    /// For each folder that a missing path lay in, whether it was missing too.
+    missing_folders: HashMap<Vec<u8>, bool, RandomState>,
     /// Why a cache hit could not stand in for this compile.
     objection: Option<Error>,
     /// Whether a header mentions `__TIME__` or the like.
@@ -33,6 +34,9 @@ impl Trace {
 
     /// Every look at one path must find the same.
     pub fn note(&mut self, path: &CStr, found: io::Result<Found<Stamp>>) {
+        if matches!(found, Ok(Found::Nothing)) && self.has_missing_folder(path.to_bytes()) {
+            return;
+        }
         match (found, self.seen.get_mut(path)) {
             (Err(why), _) => {
                 self.object(error!(Unavailable, "cannot read {}: {why}", Quoted(path.to_bytes())))
@@ -46,6 +50,22 @@ impl Trace {
             (Ok(now), Some(earlier)) if now == *earlier => {}
             (Ok(_), Some(_)) => self.object(changed(path)),
         }
+    }
+
+    /// NVRTC tries each header in each `-I` folder. The outermost folder that is missing is noted in place of all
+    /// the paths below it, which keeps entries small and hits quick.
+    fn has_missing_folder(&mut self, path: &[u8]) -> bool {
+        let Some(slash @ 1..) = memchr::memrchr(b'/', path) else { return false };
+        if let Some(&is_missing) = self.missing_folders.get(&path[..slash]) {
+            return is_missing;
+        }
+        let folder = CString::new(&path[..slash]).expect("it is part of a C string");
+        let is_missing = Found::at(as_path(&folder), false).is_ok_and(|found| found == Found::Nothing);
+        if is_missing {
+            self.note(&folder, Ok(Found::Nothing));
+        }
+        self.missing_folders.insert(folder.into_bytes(), is_missing);
+        is_missing
     }
 
     /// For the outcome of NVRTC's opening `path` to read it. Gives the file's contents.
@@ -73,37 +93,15 @@ impl Trace {
     /// The paths for the compile's entry, or why it must not have one.
     pub fn finish(self) -> Result<Vec<(CString, Found<u32>)>> {
         self.objection.map_or(Ok(()), Err)?;
-        let (mut paths, mut missing_folders) = (Vec::new(), HashMap::default());
-        for (path, found) in &self.seen {
-            // NVRTC reads a file after it was hashed here, so check that nobody has written it since.
-            let is_same =
-                !found.has_contents() || Found::at(as_path(path), true).is_ok_and(|now| now == *found);
-            ensure!(is_same, Conflict, "{}", changed(path));
-            let path = path.to_bytes();
-            let is_missing = *found == Found::Nothing;
-            paths.push((
-                if is_missing { outermost_missing(path, &mut missing_folders) } else { path },
-                *found,
-            ));
+        let mut seen = Vec::from_iter(self.seen);
+        seen.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        // NVRTC reads a file after it was hashed here, so check that nobody has written it since.
+        for (path, found) in seen.iter().filter(|(_, found)| found.has_contents()) {
+            if !Found::at(as_path(path), true).is_ok_and(|now| now == *found) {
+                return Err(changed(path));
+            }
         }
-        paths.sort_unstable_by_key(|&(path, _)| path);
-        paths.dedup();
         let mut numbers = FileNumbers::default();
-        let owned = |path| CString::new(path).expect("it is part of a C string");
-        Ok(paths.into_iter().map(|(path, found)| (owned(path), numbers.assign(found))).collect())
+        Ok(seen.into_iter().map(|(path, found)| (path, numbers.assign(found))).collect())
     }
-}
-
-/// NVRTC tries each header in each `-I` folder. One missing subfolder stands for all the paths below it, which
-/// keeps entries small and hits quick.
-fn outermost_missing<'a>(mut path: &'a [u8], known: &mut HashMap<&'a [u8], bool, RandomState>) -> &'a [u8] {
-    while let Some(slash @ 1..) = memchr::memrchr(b'/', path) {
-        let folder = &path[..slash];
-        let look = || Found::at(OsStr::from_bytes(folder).as_ref(), false);
-        if !*known.entry(folder).or_insert_with(|| look().is_ok_and(|found| found == Found::Nothing)) {
-            break;
-        }
-        path = folder;
-    }
-    path
 }

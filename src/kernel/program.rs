@@ -9,6 +9,9 @@ use crate::cuda::{Device, Driver, IMAGE_FAULTS, INVALID_VALUE, Library, NOT_FOUN
 use crate::error::{Error, Kind, Quoted, Result, error};
 use crate::image::{Image, Names};
 
+const TEMPLATE_ADVICE: &str = "; an image from a blob or a file records no alias, enumerator or default argument, \
+    so give the name as it is listed, or compile the source with yours in kernel_names";
+
 /// How many architectures a message lists.
 const LISTED: usize = 24;
 
@@ -60,7 +63,9 @@ impl Program {
             match (error.code(), symbol) {
                 // The driver gives `INVALID_VALUE` when it is asked for a global by a kernel's symbol.
                 (code @ (NOT_FOUND | INVALID_VALUE), None) => {
-                    error!(NotFound, "{error}; {}", names.alternatives(name.to_bytes())).with_code(code)
+                    let advice = if name.to_bytes().contains(&b'<') { TEMPLATE_ADVICE } else { "" };
+                    error!(NotFound, "{error}; {}{advice}", names.alternatives(name.to_bytes()))
+                        .with_code(code)
                 }
                 _ => self.explain(error, None),
             }
