@@ -6,6 +6,7 @@ set_target_properties(hostile_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_S
 add_library(constructor_plugin MODULE constructor_plugin.cpp)
 add_dependencies(hostile_test constructor_plugin)
 target_compile_definitions(hostile_test PRIVATE EXPORTS="${PROJECT_SOURCE_DIR}/tests/exports.txt"
+                                                NVRTC="${DEVREG_DEPS}/cuda-13/nvidia/cu13/lib/libnvrtc.so.13"
                                                 CONSTRUCTOR_PLUGIN="$<TARGET_FILE:constructor_plugin>")
 
 # Not linked with the library, so that it can close the last reference.

@@ -50,6 +50,13 @@ TEST(PluginConstructor, CanInsertAKeyThatAnotherThreadIsOpeningTheDriverFor) {
   EXPECT_EQ(cubins.stats().compiles, 1u);
 }
 
+TEST(PluginConstructor, CanCompileASourceThatAnotherThreadIsFindingNvrtcFor) {
+  setenv("DEVREG_NVRTC_LIBRARY", NVRTC, 1);
+  devreg::CubinRegistry cubins;
+  race_with_a_constructor([&] { cubins.insert_source("key", {"__global__ void k() {}", "sm_90"}); });
+  EXPECT_EQ(cubins.stats().compiles, 1u);
+}
+
 TEST(PluginConstructor, CanAllocateAVariableThatAnotherThreadIsOpeningTheDriverFor) {
   devreg::VarManager variables(devreg_allocator_cuda());
   race_with_a_constructor([&] { variables.get_or_load("w", 0, 8, [](void*, size_t) {}); });

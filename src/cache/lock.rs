@@ -103,7 +103,7 @@ impl Lock {
         Ok(())
     }
 
-    pub fn release(&mut self) {
+    fn release(&mut self) {
         let (held, claimed_by) = (self.held.take(), self.claimed_by.take());
         let Some(process) = claimed_by.filter(|process| process.is_current()) else { return };
         if let Some(file) = held {

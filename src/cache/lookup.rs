@@ -9,7 +9,7 @@ use super::names;
 use super::options::Cache;
 use super::report::{Miss, Report};
 use super::user_folder::Folder;
-use crate::error::{Error, Result, ensure, quoted_path};
+use crate::error::{Error, Kind, Result, ensure, quoted_path};
 
 /// Eviction leaves gaps among a digest's slots. A search ends after this many empty ones in a row.
 const LONGEST_GAP: u16 = 8;
@@ -90,11 +90,6 @@ impl<'a> Lookup<'a> {
         found
     }
 
-    /// Lets others compile too, and closes the lock's descriptor.
-    pub fn unlock(&mut self) {
-        self.lock.iter_mut().for_each(Lock::release);
-    }
-
     fn unusable_folder(&mut self, why: Error) {
         if self.cache.is_default {
             self.report.miss(Miss::Unusable, why);
@@ -122,7 +117,7 @@ impl<'a> Lookup<'a> {
         })
     }
 
-    /// `None` if there is no such file, and `Some(None)` if it is of no use for this request.
+    /// `None` if there is no such file or it cannot be read, and `Some(None)` if it is of no use for this request.
     fn read<T>(
         &mut self,
         folder: &Folder,
@@ -142,11 +137,14 @@ impl<'a> Lookup<'a> {
             let selected = select(&entry).map_err(|why| why.about(quoted_path(&path)))?;
             Ok(selected.map(|found| (found, EntryFile { path, rejection })))
         });
-        let found = read.transpose()?.and_then(|selected| selected).unwrap_or_else(|fault| {
-            self.report.refuse(Miss::Unusable, fault);
-            None
-        });
-        Some(found.inspect(|_| folder.mark_used(name)))
+        match read.transpose()?.and_then(|selected| selected) {
+            Ok(found) => Some(found.inspect(|_| folder.mark_used(name))),
+            Err(fault) => {
+                let is_damaged = fault.kind() == Kind::BadData;
+                self.report.refuse(Miss::Unusable, fault);
+                is_damaged.then_some(None)
+            }
+        }
     }
 
     /// `key` tells this entry from the others of its digest.
@@ -170,9 +168,10 @@ impl<'a> Lookup<'a> {
         let slots = (0..self.key.slots).map(|slot| names::for_slot(entry.digest, slot));
         for name in slots.clone() {
             let replace = match folder.read(&name, |other| other.key == entry.key) {
-                Ok(Some(false)) => continue,
                 Ok(None) => false,
-                Ok(Some(true)) | Err(_) => true,
+                Ok(Some(true)) => true,
+                Err(why) if why.kind() == Kind::BadData => true,
+                Ok(Some(false)) | Err(_) => continue,
             };
             // Another process may take an empty slot first.
             if folder.publish_as(&name, entry, replace)? {
@@ -182,5 +181,28 @@ impl<'a> Lookup<'a> {
         let oldest = slots.min_by_key(|name| folder.last_used(name));
         let name = oldest.unwrap_or_else(|| names::for_key(entry.digest, entry.key));
         folder.publish_as(&name, entry, true).map(|_| name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cache::options::Options;
+
+    #[test]
+    fn a_digest_keeps_its_most_recently_used_variants() {
+        let directory = tempfile::tempdir().unwrap();
+        let options = Options { directory: Some(directory.path().into()), ..Options::default() };
+        let cache = options.open().unwrap().unwrap();
+        let hits = |variant: u8| {
+            let (key, mut report) =
+                (CacheKey::with_variants(&Fields::new("test"), Vec::new()), Report::default());
+            let mut lookup = Lookup::new(&cache, key, &mut report);
+            let found = lookup.find(|entry: &CacheEntry<'_>| Ok((entry.key == [variant]).then_some(())));
+            found.ok_or_else(|| lookup.store(&[variant], b"image").unwrap()).is_ok()
+        };
+        assert!(!(0..128).any(hits) && hits(0) && !hits(128));
+        assert!(hits(0) && hits(2) && hits(128) && !hits(1));
+        assert_eq!(cache.folder.entries().unwrap().len(), 128);
     }
 }

@@ -7,12 +7,11 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_int};
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::file_hooks;
-use super::helper_limit::{any_running, start_in_turn};
+use super::helper_limit::start_in_turn;
 use super::inputs::Inputs;
 use super::nvrtc::{Nvrtc, OUT_OF_MEMORY, failure};
 use super::nvrtc_file::{NvrtcFile, builtins_name};
@@ -28,9 +27,6 @@ const NAME: &CStr = c"devreg-nvrtc";
 /// The helper gets no other variable, so none can change a kernel unseen. The last two only set the clock
 /// macros, and a source that uses those is not cached.
 const PASSED_VARIABLES: [&str; 3] = ["TMPDIR", "TZ", "SOURCE_DATE_EPOCH"];
-/// How long to wait for the host to close a descriptor, if no other helper is about to.
-const DESCRIPTOR_WAIT: Duration = Duration::from_secs(30);
-const DESCRIPTOR_RETRY: Duration = Duration::from_millis(20);
 
 #[derive(Serialize, Deserialize)]
 pub struct Job<'a> {
@@ -50,39 +46,21 @@ pub struct Compiled {
 /// An error has NVRTC's result code, or 0 if NVRTC could not be opened.
 type Reply = Result<Compiled, (c_int, String)>;
 
-/// The inner error says why no helper can be started. `on_shortage` should close what descriptors it can.
-pub fn compile(
-    launcher: &Launcher,
-    job: &Job<'_>,
-    mut on_shortage: impl FnMut(),
-) -> Result<Result<Compiled, String>> {
-    let (message, mut last_hope) = (encode(job)?, Instant::now());
-    loop {
-        let started = start_in_turn(|| {
-            let mut command = launcher.command(&NAME.to_string_lossy())?;
-            command.envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-            Child::start(command)
-        });
-        let why = match started {
-            Ok((child, _permit)) => return converse(child, &message, &job.request.name),
-            Err(why) => why,
-        };
-        match why.raw_os_error() {
-            // Other helpers hold descriptors and processes that will soon be free.
-            Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN) if any_running() => last_hope = Instant::now(),
-            Some(libc::EMFILE | libc::ENFILE) => ensure!(
-                last_hope.elapsed() < DESCRIPTOR_WAIT,
-                Unavailable,
-                "cannot start NVRTC's helper process: {why}; it needs 5 descriptors, so raise ulimit -n"
-            ),
-            _ => return Ok(Err(why.to_string())),
-        }
-        on_shortage();
-        std::thread::sleep(DESCRIPTOR_RETRY);
+/// The inner error says why no helper could be started.
+pub fn compile(launcher: &Launcher, job: &Job<'_>) -> Result<io::Result<Compiled>> {
+    let message = encode(job)?;
+    let started = start_in_turn(|| {
+        let mut command = launcher.command(&NAME.to_string_lossy())?;
+        command.envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        Child::start(command)
+    });
+    match started {
+        Ok((child, _permit)) => converse(child, &message, &job.request.name),
+        Err(why) => Ok(Err(why)),
     }
 }
 
-fn converse(mut child: Child, message: &[u8], name: &CStr) -> Result<Result<Compiled, String>> {
+fn converse(mut child: Child, message: &[u8], name: &CStr) -> Result<io::Result<Compiled>> {
     // The helper greets first, which tells one that never ran from one that failed on this source.
     let has_run = receive(&mut child).is_ok();
     match send(&mut child, message).and_then(|()| receive(&mut child)) {
@@ -98,7 +76,7 @@ fn converse(mut child: Child, message: &[u8], name: &CStr) -> Result<Result<Comp
             let (ending, name) = (child.finish(), Quoted(name.to_bytes()));
             let never_ran = !has_run && !ending.was_killed();
             ensure!(never_ran, CompileFailed, "cannot compile {name}: NVRTC's helper process {ending}");
-            Ok(Err(format!("it {ending}")))
+            Ok(Err(io::Error::other(format!("it {ending}"))))
         }
     }
 }

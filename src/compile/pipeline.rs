@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::ffi::CString;
+use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::time::{Duration, Instant};
 
 use super::file_hooks::HIDDEN_DIRECTORY;
 use super::helper::{self, Compiled, Job};
+use super::helper_limit::any_running;
 use super::inputs::Inputs;
 use super::nvrtc::Nvrtc;
 use super::nvrtc_file::NvrtcFile;
@@ -14,13 +16,16 @@ use super::request::{Outputs, Request};
 use super::wire::{decode, encode};
 use crate::cache::entry::CacheEntry;
 use crate::cache::{Cache, CacheKey, Fields, Lookup, Miss, Options, Report};
-use crate::error::{Error, Quoted, Result, error};
+use crate::error::{Error, Quoted, Result, ensure, error};
 use crate::log;
 use crate::os::own_library::Launcher;
 use crate::os::settings;
 
 /// Change this whenever `Job`, `Inputs` or `Outputs` change, so that older entries are no longer found.
 const ENTRY_KIND: &str = "nvrtc outputs 1";
+/// How long to wait for the host to close a descriptor, if no other helper is about to.
+const DESCRIPTOR_WAIT: Duration = Duration::from_secs(30);
+const DESCRIPTOR_RETRY: Duration = Duration::from_millis(20);
 
 /// What one request took.
 #[derive(Default)]
@@ -32,8 +37,6 @@ pub struct Activity {
 
 enum Runner {
     Helper(Result<&'static Launcher, &'static str>),
-    /// A helper was needed, and could not be started for this reason.
-    NoHelper(String),
     /// NVRTC reads the host's variables as it is loaded, so what it makes here is never stored.
     Host(Box<Nvrtc>),
 }
@@ -44,6 +47,8 @@ pub struct Pipeline {
     pub nvrtc: NvrtcFile,
     cache: Result<Option<Cache>>,
     runner: Runner,
+    /// Why the latest run could not start a helper.
+    no_helper: Option<io::Error>,
 }
 
 impl Pipeline {
@@ -52,12 +57,12 @@ impl Pipeline {
             Some(true) => Runner::Host(Box::new(Nvrtc::open(&nvrtc)?)),
             _ => Runner::Helper(Launcher::get()),
         };
-        Ok(Self { nvrtc, cache: cache.open(), runner })
+        Ok(Self { nvrtc, cache: cache.open(), runner, no_helper: None })
     }
 
     /// If [`Self::run`] failed for want of a helper, loads NVRTC into the host and gives true: run it again.
     pub fn fall_back(&mut self) -> Result<bool> {
-        let Runner::NoHelper(why) = &self.runner else { return Ok(false) };
+        let Some(why) = self.no_helper.take() else { return Ok(false) };
         log::warn(format_args!("NVRTC runs in this process, since no helper process can be started: {why}"));
         self.runner = Runner::Host(Box::new(Nvrtc::open(&self.nvrtc)?));
         Ok(true)
@@ -65,17 +70,42 @@ impl Pipeline {
 
     /// A source that NVRTC refuses is no error here; the outputs have its result and its log.
     pub fn run(&mut self, request: &Request, activity: &mut Activity) -> Result<Outputs> {
+        let mut deadline = Instant::now() + DESCRIPTOR_WAIT;
+        loop {
+            let why = match self.attempt(request, activity)? {
+                Ok(outputs) => return Ok(outputs),
+                Err(why) => why,
+            };
+            let failure = error!(Unavailable, "cannot start NVRTC's helper process: {why}");
+            match why.raw_os_error() {
+                // Other helpers hold descriptors and processes that will soon be free.
+                Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN) if any_running() => {
+                    deadline = Instant::now() + DESCRIPTOR_WAIT
+                }
+                Some(libc::EMFILE | libc::ENFILE) => {
+                    ensure!(Instant::now() < deadline, Unavailable, "{failure}; raise ulimit -n")
+                }
+                _ => {
+                    self.no_helper = Some(why);
+                    return Err(failure);
+                }
+            }
+            std::thread::sleep(DESCRIPTOR_RETRY);
+        }
+    }
+
+    /// The inner error says why no helper could be started.
+    fn attempt(&self, request: &Request, activity: &mut Activity) -> Result<io::Result<Outputs>> {
         *activity = Activity { cache: Report::new(&request.label()), compile_time: None };
         let launcher = match &self.runner {
-            Runner::Helper(launcher) => launcher.map_err(String::from),
-            Runner::NoHelper(why) => Err(why.clone()),
+            Runner::Helper(launcher) => *launcher,
             Runner::Host(nvrtc) => {
                 if !matches!(self.cache, Ok(None)) {
                     activity
                         .cache
                         .miss(Miss::Uncacheable, "NVRTC runs in the host, whose variables it reads");
                 }
-                return timed(&mut activity.compile_time, || nvrtc.compile(request));
+                return timed(&mut activity.compile_time, || nvrtc.compile(request)).map(Ok);
             }
         };
         let working_directory = working_directory(request);
@@ -89,26 +119,16 @@ impl Pipeline {
             }
         };
         if let Some(outputs) = lookup.as_mut().and_then(|lookup| find(lookup, &self.nvrtc)) {
-            return Ok(outputs);
+            return Ok(Ok(outputs));
         }
-
-        let unlock = || lookup.iter_mut().for_each(Lookup::unlock);
         let compiled = timed(&mut activity.compile_time, || match launcher {
-            Ok(launcher) => helper::compile(launcher, &job, unlock),
-            Err(why) => Ok(Err(why)),
-        });
-        match compiled? {
-            Ok(compiled) => {
-                lookup.iter_mut().for_each(|lookup| store(lookup, &compiled));
-                Ok(compiled.outputs)
-            }
-            Err(why) => {
-                let error = error!(Unavailable, "cannot start NVRTC's helper process: {why}");
-                drop(lookup);
-                self.runner = Runner::NoHelper(why);
-                Err(error)
-            }
+            Ok(launcher) => helper::compile(launcher, &job),
+            Err(why) => Ok(Err(io::Error::other(why))),
+        })?;
+        if let (Ok(compiled), Some(lookup)) = (&compiled, &mut lookup) {
+            store(lookup, compiled);
         }
+        Ok(compiled.map(|compiled| compiled.outputs))
     }
 }
 
