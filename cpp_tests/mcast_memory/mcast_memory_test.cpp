@@ -13,6 +13,7 @@ constexpr int kRanks = 4;
 constexpr size_t kSize = 1 << 20;
 int world_rank = 0;
 int live_duplicates = 0;
+int comm_frees = 0;
 
 // A communicator that is freed at the end of its scope, as Python's are.
 class Split {
@@ -27,6 +28,18 @@ class Split {
 };
 
 int64_t world() { return MPI_Comm_c2f(MPI_COMM_WORLD); }
+
+// Stands for the host's backend over a PyTorch process group.
+struct ProcessGroup : tensorrt_llm::runtime::McastGroupComm {
+  uint32_t getSize() const override { return kRanks; }
+  std::vector<int> getWorldRanks() const override { return members; }
+  void allgather(void const* send, void* receive, size_t bytes) override {
+    ++gathers;
+    devreg::mpi::AllGather{MPI_COMM_WORLD}(send, receive, bytes);
+  }
+  std::vector<int> members{0, 1, 2, 3};
+  int gathers = 0;
+};
 
 void use_machine(int imex_channel) {
   cuda_double::Config config;
@@ -65,8 +78,10 @@ int all_reduce(void* workspace, int value) {
 // The parameter is mnNvlink.
 class McastDeviceMemory : public cuda_double::Test, public testing::WithParamInterface<bool> {
  protected:
-  McastDeviceMemory() { use_machine(GetParam()); }
-  ~McastDeviceMemory() override { EXPECT_EQ(live_duplicates, 0); }
+  McastDeviceMemory() {
+    use_machine(GetParam());
+    live_duplicates = comm_frees = 0;
+  }
 
   static std::unique_ptr<Memory> create() {
     return std::make_unique<Memory>(kSize, kRanks, world_rank, world_rank, GetParam(),
@@ -116,6 +131,35 @@ TEST_P(McastDeviceMemory, IsCreatedFoundCheckpointedRestoredAndDestroyed) {
   memory.reset();
   EXPECT_EQ(findMcastDevMemBuffer(workspace), nullptr);
   EXPECT_EQ(findMcastDevMemBuffer(multicast), nullptr);
+}
+
+TEST_P(McastDeviceMemory, TheDestructorMakesNoCollectiveCall) {
+  const auto group = std::make_shared<ProcessGroup>();
+  auto over_mpi = create();
+  auto over_group = std::make_unique<Memory>(kSize, kRanks, world_rank, world_rank, GetParam(), group);
+  group->gathers = 0;
+  over_mpi.reset();
+  over_group.reset();
+  EXPECT_EQ(comm_frees, 0);
+  EXPECT_EQ(group->gathers, 0);
+  EXPECT_EQ(group.use_count(), 1);
+}
+
+TEST_P(McastDeviceMemory, IsCreatedAndRestoredOverTheHostsOwnCollective) {
+  using Group = std::shared_ptr<tensorrt_llm::runtime::McastGroupComm>;
+  Memory memory(kSize, kRanks, world_rank, world_rank, GetParam(), Group(new ProcessGroup));
+  EXPECT_EQ(memory.getBufferSize(), kSize);
+  expect_usable(memory);
+  memory.checkpointPrepare();
+
+  const auto strangers = std::make_shared<ProcessGroup>();
+  strangers->members[3] = 7;
+  EXPECT_TRUE(throws([&] { (void)memory.checkpointRestore(strangers); }, "validation failed"));
+  EXPECT_TRUE(throws([&] { (void)memory.checkpointRestore(Group()); }, "must not be null"));
+  EXPECT_TRUE(memory.checkpointRestore(Group(new ProcessGroup)));
+  memory.checkpointRestoreComplete(true);
+  expect_usable(memory);
+  EXPECT_EQ(live_duplicates, 0);
 }
 
 TEST_P(McastDeviceMemory, NeedsAnImexChannelOnlyForMultiNodeNvlink) {
@@ -174,8 +218,10 @@ TEST_P(McastDeviceMemory, ADriverFailureOnOneRankThrowsOnAllAndLeavesNothing) {
     const auto fails_in = [&](const std::string& call, const std::function<void()>& action) {
       if (world_rank == victim) cuda_double::fail(call, CUDA_ERROR_ILLEGAL_STATE);
       const cuda_double::Resources before = cuda_double::live();
+      const int duplicates_before = live_duplicates;
       EXPECT_TRUE(throws(action, "rank " + std::to_string(victim) + ": " + call + " failed"));
       EXPECT_EQ(cuda_double::live(), before);
+      EXPECT_EQ(live_duplicates, duplicates_before);
     };
     fails_in("cuMulticastAddDevice", [] { create(); });
     const auto memory = create();
@@ -209,6 +255,7 @@ int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* duplicate) {
 
 int MPI_Comm_free(MPI_Comm* comm) {
   --live_duplicates;
+  ++comm_frees;
   return PMPI_Comm_free(comm);
 }
 

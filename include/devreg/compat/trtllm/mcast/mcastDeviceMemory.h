@@ -20,6 +20,9 @@
 #if __has_include("tensorrt_llm/runtime/ipcNvlsMemory.h")
 #include "tensorrt_llm/runtime/ipcNvlsMemory.h"
 #endif
+#if __has_include("tensorrt_llm/runtime/mcastGroupComm.h")
+#include "tensorrt_llm/runtime/mcastGroupComm.h"
+#endif
 #if __has_include("tensorrt_llm/runtime/utils/mpiUtils.h")
 #include "tensorrt_llm/runtime/utils/mpiUtils.h"
 #endif
@@ -40,9 +43,11 @@ class McastDeviceMemory {
 
  public:
   // `mnNvlink` asks for fabric handles. Without it they are used only if file descriptors cannot be.
+  // `group` is an MPI communicator's Fortran handle, or a std::shared_ptr to a McastGroupComm.
+  template <class Group>
   McastDeviceMemory(size_t bufSize, uint32_t groupSize, uint32_t groupRank, int deviceIdx, bool mnNvlink,
-                    int64_t mpiCommFortranHandle) try
-      : mComm(std::make_unique<Communicator>(mpiCommFortranHandle)),
+                    Group group) try
+      : mComm(::devreg::compat::trtllm::communicator(std::move(group))),
         mWorldRanks(mComm->world_ranks()),
         mBuffer(options(this, bufSize, groupSize, groupRank, deviceIdx, mnNvlink), AllGather{*mComm}) {
     ::devreg::compat::trtllm::logWarnings();
@@ -54,8 +59,11 @@ class McastDeviceMemory {
   McastDeviceMemory& operator=(McastDeviceMemory const&) = delete;
 
   // Waits for this GPU only. Every other rank must have finished with the buffer: synchronise each GPU, then
-  // pass a barrier.
-  ~McastDeviceMemory() noexcept { ::tensorrt_llm::common::unregisterMcastDevMemBuffer(this); }
+  // pass a barrier. It makes no collective call, since Python frees each rank's buffer at another time.
+  ~McastDeviceMemory() noexcept {
+    ::tensorrt_llm::common::unregisterMcastDevMemBuffer(this);
+    if (mComm) mComm->abandon();
+  }
 
   void** getSignalPadPtrsDev() { return mBuffer.info().signal_pads_dev; }
   void** getBufferPtrsDev() { return mBuffer.info().unicast_ptrs_dev; }
@@ -69,6 +77,7 @@ class McastDeviceMemory {
 
   [[nodiscard]] size_t getRank() const { return mBuffer.info().rank; }
   [[nodiscard]] size_t getWorldSize() const { return mBuffer.info().group_size; }
+  [[nodiscard]] size_t getBufferSize() const { return mBuffer.info().size; }
   // What the buffer and its signal pad take from each GPU. The original keeps this private.
   [[nodiscard]] size_t getAllocationSize() const { return mBuffer.info().allocated_size; }
   // False from checkpointPrepare until checkpointRestoreComplete succeeds.
@@ -84,9 +93,10 @@ class McastDeviceMemory {
 
   // Puts new memory behind the old addresses. The communicator must have the first one's members, in their
   // order. Returns false if the buffer is mapped already; otherwise call checkpointRestoreComplete next.
-  [[nodiscard]] bool checkpointRestore(int64_t mpiCommFortranHandle) {
+  template <class Group>
+  [[nodiscard]] bool checkpointRestore(Group group) {
     return ::devreg::compat::trtllm::translated([&] {
-      auto comm = std::make_unique<Communicator>(mpiCommFortranHandle);
+      auto comm = ::devreg::compat::trtllm::communicator(std::move(group));
       // The host's tests look for the start of this message, and of those below.
       if (auto const rank = comm->first_rank_where(comm->world_ranks() != mWorldRanks)) {
         fail("restore communicator validation failed: its rank " + std::to_string(*rank) +
