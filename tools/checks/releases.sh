@@ -19,27 +19,28 @@ lay_out() {
   local release=$1 tree=$2 cache=$2/stored/devreg-$UID
   rm -rf "$tree"
   mkdir -p "$tree/stored"
-  tar -xf "$release/source.tar.gz" -C "$tree" --no-same-owner
+  tar -xf "$release/source.tar.gz" -C "$tree" --no-same-owner --touch
   cp -p tests/releases/{CMakeLists.txt,stored_data.cpp} "$tree"
-  cp -rp cpp_tests/support/{double,emulate_reverse.cpp} "$tree/cpp_tests/support"
+  cp -rp cpp_tests/support/{double,emulate_*} "$tree/cpp_tests/support"
   cp "$release/registry.blob" "$tree/stored"
   (umask 077 && cp -r --no-preserve=mode "$release/cache" "$cache")
 }
 
+# All rounds share a build folder, so the double is built once. New dates make it rebuild the rest.
+folder=$root/build/upgrade
 for release in tests/releases/*/; do
   release=${release%/}
   version=$(basename "$release")
   check_archive "$release/source.tar.gz"
-  folder=$root/build/upgrade/$version
   for headers in "$version" today; do
     echo "The examples of $version, with the headers of $headers:"
     lay_out "$release" "$folder/source"
     if [[ $headers == today ]]; then
       rm -r "$folder/source/include"
       cp -r include "$folder/source"
+    elif [[ -f $release/needs-a-rebuild ]]; then
+      grep -v '^#' "$release/needs-a-rebuild" | (cd "$folder/source" && xargs rm -r)
     fi
-    # Both rounds share a build folder, so new dates make it rebuild just what includes a header.
-    find "$folder/source/include" -type f -exec touch {} +
     cmake -S "$folder/source" -B "$folder/build" --log-level=WARNING -DCMAKE_PREFIX_PATH="$debs/usr" \
       -DDEVREG_DEPS="$deps" -DDEVREG_LIBRARY="$root/build/library/lib/libdevreg.so.0" >/dev/null
     build "$folder/build" >/dev/null
