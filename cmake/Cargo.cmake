@@ -79,6 +79,7 @@ add_library(devreg::devreg SHARED IMPORTED GLOBAL)
 set_target_properties(devreg::devreg PROPERTIES
   IMPORTED_LOCATION "${devreg_library}"
   IMPORTED_SONAME ${devreg_soname}
+  DEVREG_LICENSES "${PROJECT_SOURCE_DIR}/THIRD-PARTY-LICENSES"
   INTERFACE_INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/include")
 add_dependencies(devreg::devreg devreg_cargo)
 

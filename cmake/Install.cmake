@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 
 # Installed files find the headers relative to themselves, so that the prefix can move.
 file(RELATIVE_PATH devreg_include_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+file(RELATIVE_PATH devreg_data_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_DATAROOTDIR}")
 configure_file(cmake/devreg.pc.in devreg.pc @ONLY)
 configure_file(cmake/devregConfig.cmake.in devregConfig.cmake @ONLY)
 write_basic_package_version_file(devregConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
@@ -41,18 +42,5 @@ install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/devregConfig.cmake" "${PROJECT_BINARY_DIR}/devregConfigVersion.cmake"
         DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/devreg")
 install(FILES "${PROJECT_BINARY_DIR}/devreg.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
-install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")
+install(FILES LICENSE THIRD-PARTY-LICENSES DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")
 install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")
-
-# A build for other people's machines carries the licences of the crates in it.
-if(DEVREG_GLIBC)
-  find_package(Python REQUIRED COMPONENTS Interpreter)
-  set(devreg_notices "${PROJECT_BINARY_DIR}/THIRD-PARTY-LICENSES")
-  add_custom_command(OUTPUT "${devreg_notices}"
-    COMMAND Python::Interpreter tools/notices.py "${DEVREG_CARGO}" ${DEVREG_RUST_TARGET} "${devreg_notices}"
-    DEPENDS Cargo.lock tools/notices.py
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-    VERBATIM)
-  add_custom_target(devreg_notices ALL DEPENDS "${devreg_notices}")
-  install(FILES "${devreg_notices}" DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")
-endif()

@@ -15,7 +15,16 @@ assert state["mcast"] == [
 assert registry["entries"] == [{"key": "00ff", "size": 5, "initialized": False}]
 assert registry["compiles"] == 1
 
-usage = [{"device_id": 3, "allocations": 2, "live_bytes": 120, "held_bytes": 120, "peak_bytes": 1120, "failed_frees": 0}]
+usage = [
+    {
+        "device_id": 3,
+        "allocations": 2,
+        "live_bytes": 120,
+        "held_bytes": 120,
+        "peak_bytes": 1120,
+        "failed_frees": 0,
+    }
+]
 assert state["allocators"] == [{"name": "host", "devices": usage}]
 assert state["sessions"] == [{"id": str(2**64 - 1), "leases": 1}]
 [manager] = state["var_managers"]

@@ -44,22 +44,34 @@ TEST(Manual, Insight) {
   EXPECT_TRUE(support::mentions(out.str(), {"64 bytes at 0x", "peak on device 0: 64", "\"key\": \"w\""}));
 }
 
-TEST(Manual, GesLoader) {
-  const gert::Om2VarManagerPtr manager = std::make_shared<gert::Om2VarManager>();
+TEST(Manual, GesLoaderLoadsAFileThatWasMissingTheFirstTime) {
+  struct Item {
+    size_t size;
+  } const item{1}, * const const_item = &item;
+  struct Context {
+    bool has_file;
+  } ctx{false};
+  void* written = nullptr;
+  const auto LoadIndividualConstToAddr = [&](const Item&, const Context& context, void* to) {
+    if (context.has_file) written = to;
+    return context.has_file ? ge::SUCCESS : ge::FAILED;
+  };
+  const gert::Om2VarManagerPtr var_manager = std::make_shared<gert::Om2VarManager>();
   const std::string key = "weight:0";
-  const uint32_t device_id = 0;
-  const size_t size = 64;
-  void* copied_to = nullptr;
-  const auto CopyFileToDevice = [&](const std::string&, void* to, size_t) {
-    return copied_to = to, ge::SUCCESS;
+  const int32_t device_id = 0;
+  void* const_addr = nullptr;
+
+  const auto worker = [&] {
+    const auto load = [&](void* to) { return LoadIndividualConstToAddr(*const_item, ctx, to); };
+    return var_manager->GetOrLoadVarAddr(key, static_cast<uint32_t>(device_id), const_item->size, load,
+                                         const_addr);
   };
 
-  void* addr = nullptr;
-  const auto copy = [&](void* to) { return CopyFileToDevice(key, to, size); };
-  const ge::Status status = manager->GetOrLoadVarAddr(key, device_id, size, copy, addr);
-
-  EXPECT_EQ(status, ge::SUCCESS);
-  EXPECT_EQ(addr, copied_to);
+  EXPECT_EQ(worker(), ge::FAILED);
+  ctx.has_file = true;
+  ASSERT_EQ(worker(), ge::SUCCESS);
+  EXPECT_NE(written, nullptr);
+  EXPECT_EQ(written, const_addr);
 }
 
 TEST(Manual, TheCompiler) {

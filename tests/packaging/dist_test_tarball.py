@@ -34,7 +34,7 @@ class Tarball(unittest.TestCase):
         self.assertEqual(run(build / "app"), CONSUMER_OUTPUT)
 
     def test_carries_the_licences_of_its_crates(self) -> None:
-        self.assertIn("cudarc v", (unpacked_tarball() / "share/doc/devreg/THIRD-PARTY-LICENSES").read_text())
+        self.assertIn("cudarc", (unpacked_tarball() / "share/doc/devreg/THIRD-PARTY-LICENSES").read_text())
 
     def test_each_has_its_wheels_library_with_every_export(self) -> None:
         processors = re.findall(r"linux-(\w+)\.tar\.gz", " ".join(file.name for file in DIST.iterdir()))

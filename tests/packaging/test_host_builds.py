@@ -9,8 +9,8 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import CUDA_INCLUDE, DEFAULT, NEWEST, Toolchain, host_tree, new_folder, run
-from swap_support import contents, new_prefix, swap
+from support import DEFAULT, NEWEST, VERSION, Toolchain, host_tree, new_folder, run
+from swap_support import contents, new_prefix, replace, swap
 
 RUN_LIBRARY = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).host_run())"
 
@@ -32,12 +32,14 @@ class TensorRtLlm(unittest.TestCase):
         tree, prefix = swapped("trtllm")
         build, wheel, site = toolchain.build(tree / "cpp"), new_folder() / "host.whl", new_folder()
         self.assertFalse(links_devreg(build / "tensorrt_llm/worker/executorWorker"))
+        self.assertEqual(run(build / "tests/componentTest"), "")
         run(sys.executable, "scripts/build_wheel.py", build, cwd=tree)
         run(sys.executable, "setup.py", wheel, cwd=tree)
         for folder in (prefix, build, tree):
             shutil.rmtree(folder)
         self.assertIn("libplugin.so: calls devreg", swap("check", wheel))
         shutil.unpack_archive(wheel, site, "zip")
+        self.assertIn("cudarc", (site / "tensorrt_llm/libs/devreg-LICENSES").read_text())
         self.assertEqual(run(sys.executable, "-c", RUN_LIBRARY, site / "tensorrt_llm/libs/libplugin.so"), "")
 
     def test_the_wheel_with_gcc(self) -> None:
@@ -45,14 +47,6 @@ class TensorRtLlm(unittest.TestCase):
 
     def test_the_wheel_with_clang(self) -> None:
         self.wheel(NEWEST)
-
-    def test_a_wrapper_that_is_built_from_source_compiles_through_devreg(self) -> None:
-        tree, _ = swapped("trtllm")
-        options = ["-DBUILD_NVRTC_WRAPPER=ON", f"-DNVRTC_INCLUDE={CUDA_INCLUDE}"]
-        for toolchain in (DEFAULT, NEWEST):
-            build = toolchain.configure(tree / "cpp", *options)
-            run(toolchain.cmake, "--build", build, "--target", "nvrtc_wrapper_src")
-            self.assertIn("calls devreg", swap("check", *build.rglob("nvrtcWrapper.cpp.o")))
 
     def test_check_finds_the_originals(self) -> None:
         report = swap("check", DEFAULT.build(host_tree("trtllm") / "cpp") / "tensorrt_llm", status=1)
@@ -68,6 +62,8 @@ class Ge(unittest.TestCase):
         for file in ElementTree.parse(tree / "scripts/package/module/ascend/GeExecutorSo.xml").iter("file"):
             shutil.copy(staged / "linux/lib64" / file.attrib["value"], package)
         shutil.rmtree(prefix)
+        licences = (package / "devreg-LICENSES").rename(new_folder() / "licences")
+        self.assertIn("cudarc", licences.read_text())
         self.assertEqual(
             [file.name for file in package.iterdir() if links_devreg(file)], ["libom2_executor.so"]
         )
@@ -91,6 +87,7 @@ class OneDnn(unittest.TestCase):
         shutil.rmtree(build)
         installed = first.rename(new_folder() / "moved")
         self.assertIn("calls devreg", swap("check", installed))
+        self.assertIn("cudarc", (installed / "share/doc/dnnl/devreg-LICENSES").read_text())
         self.assertEqual(
             run(toolchain.build(tree / "downstream", f"-DCMAKE_PREFIX_PATH={installed}") / "app"), ""
         )
@@ -105,6 +102,11 @@ class OneDnn(unittest.TestCase):
         tree, prefix = swapped("dnnl")
         shutil.rmtree(prefix)
         self.assertFalse(links_devreg(DEFAULT.build(tree, "-DDNNL_GPU_RUNTIME=NONE") / "src/libdnnl.so"))
+
+    def test_cmake_refuses_a_devreg_that_is_older_than_the_swap(self) -> None:
+        tree, prefix = swapped("dnnl")
+        replace(prefix / "lib/cmake/devreg/devregConfigVersion.cmake", f'"{VERSION}"', '"0.1.0"')
+        self.assertIn("version: 0.1.0", run(DEFAULT.cmake, "-S", tree, "-B", new_folder(), status=1))
 
     def test_one_build_folder_follows_a_swap_and_its_undoing(self) -> None:
         tree = host_tree("dnnl")

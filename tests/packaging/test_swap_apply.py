@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from support import ROOT, host_tree, moved_prefix, run
+from support import host_tree, moved_prefix, run
 from swap_support import (
     DNNL_HEADER,
     GE_HEADER,
@@ -48,10 +48,34 @@ class Versions(SwapTest):
         replace(tree / DNNL_HEADER, "    entries[ptr] = {run};\n", "")
         before = contents(tree)
         added = r"added: bool is_mapped() const;  // \x1b[2J"
-        self.refuses("apply", tree, "Against the stand-in", added, "statement(s) removed", "--force")
-        self.assertIn(added, swap("apply", "--force", tree))
+        self.refuses(
+            "apply",
+            tree,
+            "Against the stand-in",
+            added,
+            "statement(s) removed",
+            "--force memory_map_manager.hpp",
+        )
+        self.assertIn(added, swap("apply", "--force", DNNL_HEADER, tree))
         swap("undo", tree)
         self.assertEqual(contents(tree), before)
+
+    def test_forcing_one_file_does_not_force_another(self) -> None:
+        tree = host_tree("ge")
+        append(tree / GE_HEADER, "int mine();\n")
+        append(tree / GE_SOURCE, "int mine() { return 1; }\n")
+        self.refuses("apply --force om2_var_manager.h", tree, "add --force om2_var_manager.cc;")
+        self.refuses("apply --force var_manager.h", tree, "names none of the files")
+        swap("apply", "--force", "om2_var_manager.h", "--force", tree / GE_SOURCE, tree)
+
+    def test_beside_the_namespace_macros_includes_and_nesting_do_not_count(self) -> None:
+        for inside, status in (("", 0), ('#include "more.inl"\n', 1), ("int more;\n", 1)):
+            tree = host_tree("trtllm")
+            [header] = tree.rglob("cubinObj.h")
+            replace(header, "#include <string>", '#include "tensorrt_llm/common/config.h"')
+            replace(header, "namespace kernels::jit {\n", f"namespace kernels {{ namespace jit {{\n{inside}")
+            replace(header, "TRTLLM_NAMESPACE_END", "}\nTRTLLM_NAMESPACE_END")
+            swap("apply", tree, status=status)
 
     def test_a_ge_beta_is_told_that_the_header_would_not_compile(self) -> None:
         tree = host_tree("ge")
@@ -72,7 +96,7 @@ class Trees(SwapTest):
     def test_a_missing_file(self) -> None:
         tree = host_tree("ge")
         (tree / GE_SOURCE).unlink()
-        self.refuses("apply --force", tree, "om2_var_manager.cc is missing")
+        self.refuses("apply", tree, "om2_var_manager.cc is missing")
 
     def test_a_tensorrt_llm_from_before_multicast(self) -> None:
         tree = host_tree("trtllm")
@@ -80,18 +104,18 @@ class Trees(SwapTest):
         (tree / f"{MCAST}.cpp").unlink()
         self.assertNotIn("mcast", swap("apply", tree))
 
-    def test_a_ge_with_the_successor_class_once_it_is_edited(self) -> None:
+    def test_a_ge_with_the_successor_class_is_told_of_the_edit_and_of_its_undoing(self) -> None:
         tree = host_tree("ge")
         (tree / GE_HEADER).rename(tree / "runtime/om2/om2_rt_var_manager.h")
         (tree / GE_SOURCE).unlink()
-        self.refuses("apply --force", tree, "Om2RTVarManager", "hosts/ge.md")
-        shutil.copy(
-            ROOT / "examples/ge_successor/om2_rt_var_manager.cpp", tree / "runtime/om2/om2_rt_var_manager.cc"
-        )
+        replace(tree / "runtime/om2/loader.cc", "om2_var_manager.h", "om2_rt_var_manager.h")
         before = contents(tree)
-        self.assertIn(f"added {GE_HEADER}", swap("apply", tree))
-        swap("undo", tree)
+        self.assertIn("hosts/ge.md", swap("apply", tree))
+        self.assertNotIn("still uses devreg", swap("undo", tree))
         self.assertEqual(contents(tree), before)
+        swap("apply", tree)
+        append(tree / "runtime/om2/loader.cc", "#include <devreg/compat/ge/om2_var_manager.h>\n")
+        self.assertIn("runtime/om2/loader.cc still uses devreg", swap("undo", tree))
 
     def test_a_second_swap(self) -> None:
         tree = host_tree("dnnl")
@@ -101,12 +125,12 @@ class Trees(SwapTest):
     def test_a_header_that_was_swapped_by_hand(self) -> None:
         tree = host_tree("ge")
         shutil.copy(shared_prefix() / "include/devreg/compat/ge/om2_var_manager.h", tree / GE_HEADER)
-        self.refuses("apply --force", tree, "devreg's already")
+        self.refuses("apply", tree, "devreg's already")
 
     def test_shared_ptr_owners_unless_multicast_is_kept(self) -> None:
         tree = host_tree("trtllm")
         (tree / f"{MCAST}.h").write_text(SHARED_OWNER)
-        self.refuses("apply --force", tree, "shared_ptr", "--keep-mcast")
+        self.refuses("apply --force mcastDevMemUtils.h", tree, "shared_ptr", "--keep-mcast")
         original = (tree / f"{MCAST}.cpp").read_bytes()
         self.assertIn("cubinObj.cpp", swap("apply", "--keep-mcast", tree))
         self.assertEqual((tree / f"{MCAST}.cpp").read_bytes(), original)
@@ -116,7 +140,7 @@ class Trees(SwapTest):
         replace(tree / f"{MCAST}.h", "McastDeviceMemory* find", "std::optional<McastDeviceMemory> find")
         replace(tree / caller, "(workspace)->", "(workspace).value().")
         self.refuses("apply", tree, "mcastDevMemUtils.h is not a version that devreg knows")
-        swap("apply", "--force", tree)
+        swap("apply", "--force", f"{MCAST}.h", tree)
         compiler = ["g++", "-fsyntax-only", "-Icpp", f"-I{shared_prefix()}/include"]
         self.assertRegex(run(*compiler, caller, cwd=tree, status=1), "error: request for member .value")
 
@@ -130,8 +154,9 @@ class Trees(SwapTest):
         self.assertNotIn("checkpoint", (tree / "cpp/tensorrt_llm/runtime/mcastDeviceMemory.cpp").read_text())
         swap("undo", tree)
         self.assertEqual(contents(tree), before)
-        self.refuses("apply --with mcast-memory --keep-mcast", tree, "--keep-mcast would keep")
-        self.refuses("apply --with mcast-memory", host_tree("ge"), "is not for GE")
+        swap("apply", "--with", "mcast-memory", "--keep-mcast", tree, status=2)
+        self.refuses("apply --with mcast-memory --only route", tree, "needs the registries")
+        self.refuses("apply --with mcast-memory", host_tree("ge"), "this is GE")
 
     def test_bad_usage_has_a_status_of_its_own(self) -> None:
         for words in ([], ["apply"], ["check"], ["undo", "a", "b"], ["apply", "--with", "nothing", "."]):
@@ -156,16 +181,3 @@ class BuildFiles(SwapTest):
         output = swap("apply", tree)
         self.assertIn("edited scripts/build_wheel.py", output)
         self.assertEqual(re.findall(r"^In (\S+),", output, re.MULTILINE), ["setup.py"])
-
-    def test_the_manual_shows_the_lines_that_are_inserted(self) -> None:
-        manual = "".join(page.read_text() for page in (ROOT / "docs/hosts").glob("*.md"))
-        for host in ("trtllm", "ge", "dnnl"):
-            tree = host_tree(host)
-            paths = re.findall(r"^edited (.*)", swap("apply", tree), re.MULTILINE)
-            edited = "".join((tree / path).read_text() for path in paths)
-            blocks = re.findall(r"swap: begin.*\n((?:.*\n)*?).*swap: end", edited)
-            self.assertTrue(blocks)
-            # The manual shows a plain find_package, without the hint and the condition around it.
-            plain = re.sub(r"if\(NOT TARGET devreg.*\n(.*) HINTS.*\n.*", r"\1)", "".join(blocks))
-            for line in plain.splitlines():
-                self.assertIn(line.strip(), manual)

@@ -14,6 +14,7 @@ if [[ ${1:-} == --fix ]]; then
   cargo fmt
   cpp_sources | xargs -0r "$clang_format" -i
   "$ruff" format --quiet --no-cache
+  python3 tools/notices.py >THIRD-PARTY-LICENSES
 fi
 cargo fmt --check
 cpp_sources | xargs -0r "$clang_format" --dry-run --Werror
@@ -22,5 +23,6 @@ sources dev .ci/run '*.sh' | xargs -0 shellcheck --exclude=SC2154 # tools/setup.
 "$ruff" check --quiet --no-cache
 sources '*.py' ':!cpp_tests' | PYTHONPATH=$deps/lint xargs -0 python3 -m mypy --strict --cache-dir build/mypy
 python3 tools/check_imports.py
+python3 tools/notices.py | cmp -s - THIRD-PARTY-LICENSES || die "THIRD-PARTY-LICENSES is out of date; run ./dev lint --fix"
 check_abi
 cargo clippy --locked --quiet --all-targets --all-features -- -D warnings

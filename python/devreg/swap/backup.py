@@ -1,8 +1,8 @@
-"""The folder .devreg-swap/ in a swapped tree, from which undo works.
+"""The folder .devreg-swap/ in a swapped tree, which holds the originals for undo.
 
-For each file that the swap wrote it has PATH.swapped and, unless the swap added the file, PATH.original.
-The suffixes keep the copies out of a build's globs. `files`, `added` and `edited` list the paths, and
-`commit` is what git had checked out. Version 0.1.0 wrote only `files`.
+For each file that the swap wrote it has PATH.swapped and PATH.original. The suffixes keep the copies out of a
+build's globs. `files` and `edited` list the paths, and `commit` is what git had checked out. Version 0.1.0 wrote
+only `files`. Version 0.2.0 also wrote `added`, for files that had no original.
 """
 
 from __future__ import annotations
@@ -64,9 +64,8 @@ def save(tree: Path, changes: list[Change], commit: str | None, cmake_package: P
         (staging / ".gitignore").write_text("*\n")
         for change in changes:
             write(staging / f"{change.path}.swapped", change.swapped, change.mode)
-            if change.kind is not Kind.ADDED:
-                write(staging / f"{change.path}.original", change.original, change.mode)
-        for kind in Kind:
+            write(staging / f"{change.path}.original", change.original, change.mode)
+        for kind in (Kind.REPLACED, Kind.EDITED):
             (staging / kind.value).write_text("".join(f"{c.path}\n" for c in changes if c.kind is kind))
         if commit:
             (staging / "commit").write_text(commit)
@@ -77,11 +76,10 @@ def save(tree: Path, changes: list[Change], commit: str | None, cmake_package: P
         raise
 
 
-def load(tree: Path) -> list[Change]:
+def load(tree: Path) -> dict[str, Change]:
+    """By path. It is empty in a checkout other than the one where the swap was made."""
     folder = tree / FOLDER
-    if not (folder / Kind.REPLACED.value).is_file():
-        raise Refusal(f"{tree} is not swapped: it has no {FOLDER}/{Kind.REPLACED.value}")
-    changes = []
+    changes = {}
     for kind in Kind:
         listing = folder / kind.value
         for path in listing.read_text(errors="replace").splitlines() if listing.exists() else []:
@@ -91,7 +89,7 @@ def load(tree: Path) -> list[Change]:
             if kind is not Kind.ADDED and not original.is_file():
                 raise Refusal(f"the saved original {original} is missing")
             content = b"" if kind is Kind.ADDED else original.read_bytes()
-            changes.append(Change(path, kind, content, swapped.read_bytes(), mode_of(swapped)))
+            changes[path] = Change(path, kind, content, swapped.read_bytes(), mode_of(swapped))
     return changes
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..installation import SONAME
 from . import evidence, loading
 from .binary import TRTLLM_SONAME, Binary, is_binary
+from .host import Part
 from .output import Refusal, say
 
 RENAMED = (
@@ -20,8 +21,7 @@ RENAMED = (
 
 @dataclass
 class Tally:
-    keep_mcast: bool
-    extras: frozenset[str]
+    parts: Part
     users: int = 0
     faults: int = 0
 
@@ -34,7 +34,7 @@ class Tally:
             return
         # libdevreg-trtllm.so has the originals' names, and is no part of the host. It only has to load.
         is_hosts = binary.soname != TRTLLM_SONAME
-        faults = list(evidence.faults(binary, self.keep_mcast, self.extras)) if is_hosts else []
+        faults = list(evidence.faults(binary, self.parts)) if is_hosts else []
         calls_devreg = is_hosts and evidence.calls_devreg(binary)
         if calls_devreg:
             self.users += 1
@@ -60,8 +60,8 @@ class Tally:
                 self.judge(file, label / file.relative_to(root), root)
 
 
-def check(paths: list[Path], keep_mcast: bool, extras: frozenset[str]) -> None:
-    tally = Tally(keep_mcast, extras)
+def check(paths: list[Path], parts: Part) -> None:
+    tally = Tally(parts)
     for path in paths:
         if not path.exists():
             raise Refusal(f"{path} does not exist")

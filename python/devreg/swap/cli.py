@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from ..installation import Installation
-from .apply import Choices, apply
+from .apply import apply
 from .check import check
-from .hosts import EXTRAS
+from .host import Part
 from .output import Refusal, complain
 from .undo import undo
 
@@ -21,13 +21,27 @@ def make_parser() -> argparse.ArgumentParser:
     def action(name: str, summary: str) -> argparse.ArgumentParser:
         return actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    def add_choices(to: argparse.ArgumentParser, with_help: str) -> None:
-        to.add_argument("--keep-mcast", action="store_true", help="TensorRT-LLM keeps its mcastDevMemUtils")
-        to.add_argument("--with", dest="extras", action="append", default=[], choices=EXTRAS, help=with_help)
+    def add_choices(to: argparse.ArgumentParser) -> None:
+        group = to.add_argument_group("for TensorRT-LLM; give apply and check the same")
+        group.add_argument(
+            "--only", choices=("route", "registries"), help="NVRTC's cache alone, or all but that"
+        )
+        mcast = group.add_mutually_exclusive_group()
+        mcast.add_argument("--keep-mcast", action="store_true", help="keep the host's mcastDevMemUtils")
+        mcast.add_argument(
+            "--with", dest="extra", choices=["mcast-memory"], help="replace McastDeviceMemory too"
+        )
 
-    applying = action("apply", "swap devreg into a TensorRT-LLM, GE or oneDNN checkout")
-    applying.add_argument("--force", action="store_true", help="also replace versions that are not known")
-    add_choices(applying, "also make this optional replacement")
+    applying = action("apply", "put devreg into a TensorRT-LLM, GE or oneDNN checkout")
+    applying.add_argument(
+        "--force",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        default=[],
+        help="replace it though it is not known",
+    )
+    add_choices(applying)
     applying.add_argument("tree", metavar="TREE", type=Path)
 
     undoing = action("undo", "put the original files back")
@@ -35,25 +49,35 @@ def make_parser() -> argparse.ArgumentParser:
     undoing.add_argument("tree", metavar="TREE", type=Path)
 
     checking = action("check", "check that a build uses devreg and no original, and that it will load")
-    add_choices(checking, "the swap made this optional replacement too")
+    add_choices(checking)
     checking.add_argument(
         "paths", metavar="PATH", type=Path, nargs="+", help="a binary, or a wheel or folder that is shipped"
     )
     return parser
 
 
+def chosen_parts(arguments: argparse.Namespace) -> Part:
+    if arguments.only == "route":
+        if arguments.extra:
+            raise Refusal("--with mcast-memory needs the registries, which --only route leaves out")
+        return Part.ROUTE
+    parts = Part.REGISTRIES if arguments.only else Part.REGISTRIES | Part.ROUTE
+    if not arguments.keep_mcast:
+        parts |= Part.MCAST_REGISTRY
+    return parts | Part.MCAST_MEMORY if arguments.extra else parts
+
+
 def main() -> int:
     arguments = make_parser().parse_args(["--help"] if sys.argv[1:] == ["help"] else None)
     try:
         if arguments.action == "check":
-            check(arguments.paths, arguments.keep_mcast, frozenset(arguments.extras))
+            check(arguments.paths, chosen_parts(arguments))
         elif not arguments.tree.is_dir():
             raise Refusal(f"{arguments.tree} is not a folder")
         elif arguments.action == "undo":
             undo(arguments.tree.resolve(), arguments.force)
         else:
-            choices = Choices(arguments.force, arguments.keep_mcast, frozenset(arguments.extras))
-            apply(arguments.tree.resolve(), choices, Installation.find())
+            apply(arguments.tree.resolve(), chosen_parts(arguments), arguments.force, Installation.find())
     except (Refusal, OSError) as error:
         complain(str(error))
         return 1

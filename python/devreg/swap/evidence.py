@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Iterator
 
 from .binary import TRTLLM_SONAME, Binary
+from .host import Part
 
 MCAST_FUNCTION = r"tensorrt_llm::(\w+::)?common::(register|unregister|find)McastDevMemBuffer\("
 MCAST_CALL = f" U {MCAST_FUNCTION}"
@@ -24,26 +25,24 @@ class Original:
     symbol: str | None = None
     # Constants from its error paths, which survive stripping and inlining.
     constants: tuple[bytes, ...] = ()
-    # The host keeps it, unless it was swapped with `--with EXTRA`.
-    extra: str = ""
+    # The host keeps it, unless the swap had this part.
+    part: Part = Part.REGISTRIES
 
 
-MCAST = Original("mcastDevMemUtils", f" [Tt] {MCAST_FUNCTION}")
 # No pattern matches a swapped class or function, since those are in the namespace devreg_compat.
 ORIGINALS = (
     Original(
         "om2_var_manager", r"gert::Om2VarManager(Pool)?\b", (b"[OM2][Alloc][Var]", b"[OM2][Check][Var]")
     ),
-    Original("om2_rt_var_manager", constants=(b"[OM2][Var][Legacy]",)),
     Original("cubinObj", r" [TU] tensorrt_llm::(\w+::)?kernels::jit::CubinObj::", (b"cubinObj.cpp\0",)),
     Original("cubinObjRegistry", constants=(b"cubinObjRegistry.h\0",)),
     Original("memory_map_manager", r"dnnl::impl::memory_map_manager_t<.*>::entry_t"),
-    MCAST,
+    Original("mcastDevMemUtils", f" [Tt] {MCAST_FUNCTION}", part=Part.MCAST_REGISTRY),
     Original(
         "mcastDeviceMemory",
         r" [TU] tensorrt_llm::runtime::McastDeviceMemory::",
         (b"mcastDeviceMemory.cpp\0",),
-        extra="mcast-memory",
+        part=Part.MCAST_MEMORY,
     ),
 )
 
@@ -66,15 +65,15 @@ def trace_of(original: Original, binary: Binary) -> str | None:
     return None
 
 
-def faults(binary: Binary, keep_mcast: bool, extras: frozenset[str]) -> Iterator[str]:
+def faults(binary: Binary, parts: Part) -> Iterator[str]:
+    keep_mcast = not parts & Part.MCAST_REGISTRY
     forwards = TRTLLM_SONAME in binary.devreg_libraries
     if (forwards or not keep_mcast) and re.search(SHARED_OWNER, binary.symbols):
         yield f"passes multicast owners as shared_ptr; {TRTLLM_SONAME} would corrupt its memory"
     elif binary.devreg_libraries and not (forwards or keep_mcast) and re.search(MCAST_CALL, binary.symbols):
         yield f"calls the multicast functions by their C++ names; swap and build again, or link {TRTLLM_SONAME}"
     for original in ORIGINALS:
-        is_kept = (keep_mcast and original is MCAST) or (original.extra and original.extra not in extras)
-        trace = None if is_kept else trace_of(original, binary)
+        trace = trace_of(original, binary) if original.part & parts else None
         if trace:
             yield f"uses the original {original.name}: {trace}"
     # oneDNN's original has no constants, but the names of its callers' classes stay, for RTTI.

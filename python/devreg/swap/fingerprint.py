@@ -20,6 +20,9 @@ TOKEN = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 
+NAMESPACE_MACRO = re.compile(r"^TRTLLM_NAMESPACE_(BEGIN|END) ?")
+INNER_NAMESPACE = re.compile(r"namespace (common|kernels|jit|kernels :: jit) \{")
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -58,6 +61,29 @@ def statements(source: bytes) -> Iterator[Statement]:
         yield Statement(first_line, " ".join(tokens))
 
 
+def significant_statements(source: bytes) -> list[Statement]:
+    """All of them, unless the file has TensorRT-LLM's namespace macros.
+
+    Then its includes and its namespaces are left out, which vary between trees whose classes are the same.
+    """
+    every = list(statements(source))
+    if not any(NAMESPACE_MACRO.match(statement.tokens) for statement in every):
+        return every
+    kept: list[Statement] = []
+    open_braces: list[bool] = []  # whether each is a namespace's
+    for statement in every:
+        tokens = NAMESPACE_MACRO.sub("", statement.tokens)
+        is_left_out = not tokens or (tokens.startswith("# include") and not open_braces)
+        if tokens.endswith("{"):
+            is_left_out = bool(INNER_NAMESPACE.fullmatch(tokens))
+            open_braces.append(is_left_out)
+        elif tokens.endswith("}") and open_braces:
+            is_left_out = open_braces.pop() and tokens == "}"
+        if not is_left_out:
+            kept.append(Statement(statement.line, tokens))
+    return kept
+
+
 @dataclass(frozen=True)
 class Fingerprint:
     # Says whether two files are the same.
@@ -67,7 +93,7 @@ class Fingerprint:
 
     @staticmethod
     def of(source: bytes) -> Fingerprint:
-        parts = list(statements(source))
+        parts = significant_statements(source)
         digest = hashlib.sha256("\n".join(part.tokens for part in parts).encode()).hexdigest()
         return Fingerprint(digest, tuple(part.mark for part in parts))
 

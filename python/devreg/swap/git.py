@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 from pathlib import Path
+from typing import Iterator
 
 
 def ask(tree: Path, *words: str) -> bytes | None:
@@ -19,11 +20,11 @@ def head(tree: Path) -> str | None:
 
 
 def content(tree: Path, commit: str, path: str) -> bytes | None:
-    return ask(tree, "cat-file", "blob", f"{commit}:./{path}")
+    """With the line endings that a checkout would give it."""
+    return ask(tree, "cat-file", "--filters", f"{commit}:./{path}")
 
 
-def commits_changing(tree: Path, path: str, since: str | None) -> list[str]:
-    """Newest first, with those whose change a later merge discarded."""
-    span = f"{since}..HEAD" if since else "HEAD"
-    listing = ask(tree, "rev-list", "--full-history", "--no-merges", "--abbrev-commit", span, "--", path)
-    return (listing or b"").decode().split()
+def history(tree: Path, commit: str, path: str) -> Iterator[bytes | None]:
+    """The file's versions up to `commit`, newest first, with those that a merge discarded. None is a deletion."""
+    listing = ask(tree, "rev-list", "--full-history", "--date-order", commit, "--", path)
+    return (content(tree, each, path) for each in (listing or b"").decode().split())

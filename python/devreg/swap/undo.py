@@ -1,126 +1,134 @@
-"""`devreg-swap undo`. It never overwrites an edit, nor puts back an original that the host has outgrown."""
+"""`devreg-swap undo`. It never overwrites an edit, nor puts back an original that the host has outgrown.
+
+The files themselves show what is swapped. The originals come from .devreg-swap/ or, where that is missing or
+outdated, from git's history.
+"""
 
 from __future__ import annotations
 
 import os
-import re
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import backup, build_files, git, versions
-from .apply import is_devregs
+from . import backup, build_files, git
 from .backup import Change, Kind
-from .fingerprint import Fingerprint
+from .hosts import HOSTS
+from .hosts.ge import edited_by_hand
 from .output import Refusal, say
-
-CONFLICT = re.compile(rb"^<<<<<<< ", re.MULTILINE)
+from .stamp import digest, is_devregs, stamp_in
 
 
 @dataclass(frozen=True)
 class Step:
-    change: Change
+    path: str
     report: str
-    # What the file is to hold, if that changes.
-    content: bytes | None = None
-    delete: bool = False
+    # What the file is to hold. None is no file.
+    content: bytes | None
 
-    @property
-    def drops_original(self) -> bool:
-        return self.change.kind is Kind.REPLACED and self.content is None
+
+class Edited(Refusal):
+    """With --force, the file is left as it is."""
+
+
+def read(file: Path) -> bytes | None:
+    return file.read_bytes() if file.exists() else None
 
 
 def same_lines(one: bytes | None, other: bytes | None) -> bool:
-    """Git may check a file out with other line endings than it stores."""
     if one is None or other is None:
         return one is other
     return one.splitlines() == other.splitlines()
 
 
-def newer_commit(tree: Path, change: Change) -> str | None:
-    """A commit that has changed or deleted the host's own version of the file since the swap."""
-    base = backup.commit_at_swap(tree)
-    history = git.commits_changing(tree, change.path, base)
-    before = git.content(tree, base, change.path) if base else change.original if history else None
-    for commit in ["HEAD", *history]:
-        content = git.content(tree, commit, change.path)
-        if content is None or not is_devregs(content):
-            return None if same_lines(content, before) or same_lines(content, change.original) else commit
-    return None
+def as_written(tree: Path, path: str, saved: Change | None) -> bytes:
+    """What to compare a swap with that has no stamp. If that is git's version, git keeps any edit."""
+    return saved.swapped if saved else git.content(tree, "HEAD", path) or b""
 
 
-def is_the_hosts_own(tree: Path, change: Change, content: bytes) -> bool:
-    if is_devregs(content):
-        return False
-    likeness = Fingerprint.of(change.original).compared_to(Fingerprint.of(content)).ratio()
-    return likeness >= 0.5 or same_lines(content, git.content(tree, "HEAD", change.path))
+def git_has(tree: Path, path: str, content: bytes) -> bool:
+    return any(same_lines(content, version) for version in git.history(tree, "HEAD", path))
 
 
-def plan_replaced(tree: Path, change: Change, content: bytes | None, force: bool) -> Step:
-    path = change.path
-    if content == change.original:
-        return Step(change, f"restored {path}", change.original)
-    if content is not None and is_the_hosts_own(tree, change, content):
-        return Step(change, f"kept {path}, which has been replaced since the swap")
-    if content is not None and content != change.swapped:
-        if force:
-            return Step(change, f"kept {path}, because of --force")
-        if CONFLICT.search(content):
+def hosts_version(tree: Path, commit: str, path: str) -> list[bytes | None]:
+    """The newest version up to `commit` that is not devreg's, in a list that is empty if git has none."""
+    for version in git.history(tree, commit, path):
+        if version is None or not is_devregs(version):
+            return [version]
+    return []
+
+
+def original_of(tree: Path, path: str, saved: Change | None) -> bytes | None:
+    """The host's own version of the file, or None if the host has no such file."""
+    newest = hosts_version(tree, "HEAD", path)
+    if not saved:
+        if not newest:
             raise Refusal(
-                f"{path} has a merge conflict. Resolve it with the host's version, then undo again."
+                f"neither {backup.FOLDER}/ nor git's history has the original of {path}. "
+                "In a shallow clone, run `git fetch --unshallow`; otherwise copy it from the host's release."
             )
-
-    commit = newer_commit(tree, change)
-    if commit:
-        gone = git.content(tree, commit, path) is None
-        if gone and content is None:
-            return Step(change, f"left {path} deleted, as git has it")
-        command = f"rm {shlex.quote(path)}" if gone else f"git checkout {commit} -- {shlex.quote(path)}"
-        edits = "" if content in (None, change.swapped) else " That drops your edits to the swapped file."
-        news = f"git has deleted {path}" if gone else f"git has a newer {path} than the saved one"
-        raise Refusal(f"{news}. Run `{command}` in the tree, then undo again.{edits}")
-    if content not in (None, change.swapped):
-        raise Refusal(f"{path} has changed since the swap. 'devreg-swap undo --force' leaves it as it is.")
-    return Step(change, f"restored {path}", change.original)
+        return newest[0]
+    if saved.kind is Kind.ADDED:
+        return None
+    if not newest or same_lines(newest[0], saved.original):
+        return saved.original
+    # They differ because git has moved on, or because the saved one has changes that were never committed.
+    base = backup.commit_at_swap(tree)
+    has_moved_on = hosts_version(tree, base, path) != newest if base else git_has(tree, path, saved.original)
+    return newest[0] if has_moved_on else saved.original
 
 
-def plan_added(change: Change, content: bytes | None, force: bool) -> Step:
-    if content in (None, change.swapped):
-        return Step(change, f"removed {change.path}", delete=content is not None)
-    if not force:
-        raise Refusal(
-            f"{change.path} has changed since the swap. 'devreg-swap undo --force' leaves it as it is."
+def plan_source(tree: Path, path: str, saved: Change | None) -> Step | None:
+    content = read(tree / path)
+    if not saved and not is_devregs(content or git.content(tree, "HEAD", path) or b""):
+        return None
+    if content is not None and not is_devregs(content):
+        return Step(path, f"kept {path}, which is no longer devreg's", content)
+    if content is not None and digest(content) != (
+        stamp_in(content) or digest(as_written(tree, path, saved))
+    ):
+        raise Edited(
+            f"{path} has changed since the swap. Delete it to get the host's version, "
+            "or leave it as it is with 'devreg-swap undo --force'."
         )
-    return Step(change, f"kept {change.path}, because of --force")
+    original = original_of(tree, path, saved)
+    return Step(path, f"{'removed' if original is None else 'restored'} {path}", original)
 
 
-def plan_edited(change: Change, content: bytes | None, force: bool) -> Step:
-    if content == change.swapped:
-        return Step(change, f"restored {change.path}", change.original)
+def plan_build_file(tree: Path, path: str, saved: Change | None) -> Step | None:
+    content = read(tree / path)
+    if saved and content == saved.swapped:
+        return Step(path, f"restored {path}", saved.original)
     if content is None or not build_files.has_blocks(content):
-        return Step(change, f"kept {change.path}, which no longer has devreg's lines")
-    rest = build_files.without_blocks(content, change.swapped)
-    if not build_files.has_blocks(rest):
-        return Step(change, f"took devreg's lines out of {change.path}", rest)
-    if not force:
-        raise Refusal(
-            f"devreg's lines in {change.path} have changed since the swap. "
-            "Remove them with their markers, then undo again."
+        return None
+    rest = build_files.without_blocks(content, as_written(tree, path, saved))
+    if build_files.has_blocks(rest):
+        raise Edited(
+            f"devreg's lines in {path} have changed since the swap. Remove them with their markers, then undo again."
         )
-    return Step(change, f"kept {change.path}, because of --force")
+    return Step(path, f"took devreg's lines out of {path}", rest)
 
 
-def plan(tree: Path, change: Change, force: bool) -> Step:
-    file = tree / change.path
-    content = file.read_bytes() if file.exists() else None
-    if change.kind is Kind.REPLACED:
-        return plan_replaced(tree, change, content, force)
-    return (plan_added if change.kind is Kind.ADDED else plan_edited)(change, content, force)
+def plan(tree: Path, saved: dict[str, Change], force: bool) -> list[Step]:
+    is_source = {row.path: True for host in HOSTS for row in host.replacements}
+    is_source.update({row.path: False for host in HOSTS for row in host.build_edits})
+    is_source.update({path: change.kind is not Kind.EDITED for path, change in saved.items()})
+    steps, obstacles = [], []
+    for path in is_source:
+        try:
+            steps.append((plan_source if is_source[path] else plan_build_file)(tree, path, saved.get(path)))
+        except Refusal as refusal:
+            if force and isinstance(refusal, Edited):
+                steps.append(Step(path, f"kept {path}, because of --force", read(tree / path)))
+            else:
+                obstacles.append(str(refusal))
+    if obstacles:
+        raise Refusal("\n".join([*obstacles, "Nothing was changed."]))
+    return [step for step in steps if step]
 
 
 def keep_original(tree: Path, change: Change) -> None:
-    """An original that is not a known version may be the only copy of someone's work."""
-    if versions.is_known(change.path, change.original):
+    """An original that is neither put back nor in git may be the only copy of someone's work."""
+    if same_lines(read(tree / change.path), change.original) or git_has(tree, change.path, change.original):
         return
     copy = tree / f"{change.path}.before-devreg"
     while os.path.lexists(copy):
@@ -130,22 +138,25 @@ def keep_original(tree: Path, change: Change) -> None:
 
 
 def undo(tree: Path, force: bool) -> None:
-    steps, obstacles = [], []
-    for change in backup.load(tree):
-        try:
-            steps.append(plan(tree, change, force))
-        except Refusal as refusal:
-            obstacles.append(str(refusal))
-    if obstacles:
-        raise Refusal("\n".join([*obstacles, "Nothing was changed."]))
-
+    saved = backup.load(tree)
+    steps = plan(tree, saved, force)
+    if not steps and not saved:
+        raise Refusal(f"{tree} is not swapped")
     for step in steps:
-        file = tree / step.change.path
-        if step.delete:
+        file = tree / step.path
+        if step.content == read(file):
+            continue
+        if step.content is None:
             file.unlink()
-        elif step.content is not None:
-            backup.write(file, step.content, step.change.mode)
+        else:
+            mode = backup.mode_of(file) if file.exists() else 0o644
+            backup.write(file, step.content, saved[step.path].mode if step.path in saved else mode)
+    for change in saved.values():
+        if change.kind is Kind.REPLACED:
+            keep_original(tree, change)
+    if saved:
+        backup.remove(tree)
+    for step in steps:
         say(step.report)
-        if step.drops_original:
-            keep_original(tree, step.change)
-    backup.remove(tree)
+    for file in edited_by_hand(tree):
+        say(f"{file.relative_to(tree)} still uses devreg, and will not compile until you take your edit out")

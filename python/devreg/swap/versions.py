@@ -10,7 +10,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from .fingerprint import Fingerprint, lines_of, statements
+from .fingerprint import Fingerprint, lines_of, significant_statements
 
 TABLE = Path(__file__).with_name("known_versions.txt")
 MOST_DIFFERENCES = 12
@@ -43,7 +43,7 @@ def describe_differences(path: str, source: bytes) -> str:
         return f"{path} is not a version that devreg knows"
     nearest = max(versions, key=lambda version: version.fingerprint.compared_to(found).ratio())
     lines = lines_of(source)
-    starts = [statement.line for statement in statements(source)] + [len(lines)]
+    starts = [statement.line for statement in significant_statements(source)] + [len(lines)]
     notes = []
     for kind, known_start, known_end, start, end in nearest.fingerprint.compared_to(found).get_opcodes():
         if kind == "equal":

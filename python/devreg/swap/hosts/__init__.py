@@ -5,4 +5,3 @@ from .ge import GE, GE_SUCCESSOR
 from .trtllm import TRTLLM
 
 HOSTS = (TRTLLM, GE_SUCCESSOR, GE, DNNL)
-EXTRAS = sorted({row.extra for host in HOSTS for row in host.replacements if row.extra})

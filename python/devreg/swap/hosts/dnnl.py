@@ -17,6 +17,8 @@ LINK = """\
 if(DNNL_WITH_SYCL OR NOT DNNL_GPU_RUNTIME STREQUAL "NONE")
   target_link_libraries(${LIB_PACKAGE_NAME} PRIVATE $<BUILD_INTERFACE:devreg::devreg>)
   install(FILES $<TARGET_FILE:devreg::devreg> DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  get_target_property(devreg_licenses devreg::devreg DEVREG_LICENSES)
+  install(FILES "${devreg_licenses}" DESTINATION share/doc/${LIB_PACKAGE_NAME} RENAME devreg-LICENSES)
   set_property(TARGET ${LIB_PACKAGE_NAME} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
   if(DNNL_LIBRARY_TYPE STREQUAL "STATIC")
     set(devreg_copy "${CMAKE_INSTALL_LIBDIR}/libdevreg.so.0")

@@ -1,9 +1,10 @@
 """Huawei GE. Its package lists each file twice, and finds libraries through LD_LIBRARY_PATH alone."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 from ..host import BuildEdit, Host, Place, Replacement
-from ..output import Refusal
 
 OM2 = "runtime/om2"
 HEADER = f"{OM2}/om2_var_manager.h"
@@ -18,6 +19,8 @@ def link(target: str) -> str:
 INSTALL = """\
 FIND_DEVREG
 install(FILES $<TARGET_FILE:devreg::devreg> DESTINATION ${ARCH_LINUX_PATH}/lib64 COMPONENT ge-executor)
+get_target_property(devreg_licenses devreg::devreg DEVREG_LICENSES)
+install(FILES "${devreg_licenses}" DESTINATION ${ARCH_LINUX_PATH}/lib64 COMPONENT ge-executor RENAME devreg-LICENSES)
 """
 
 PRODUCT_EDITS = (
@@ -27,9 +30,20 @@ PRODUCT_EDITS = (
         "scripts/package/module/ascend/GeExecutorSo.xml",
         Place.AFTER,
         '"libom2_executor.so"',
-        '<file value="libdevreg.so.0" file_type="shared"/>\n',
+        '<file value="libdevreg.so.0" file_type="shared"/>\n<file value="devreg-LICENSES"/>\n',
     ),
 )
+
+
+def edited_by_hand(tree: Path) -> list[Path]:
+    """The files of an undone tree in which the user's own edit still calls devreg."""
+    signs = [b"<devreg/", b"GetOrLoadVarAddr"]
+    if not (tree / HEADER).exists():
+        signs.append(b'"om2_var_manager.h"')
+    return [
+        file for file in sorted((tree / OM2).glob("*.cc")) if any(sign in file.read_bytes() for sign in signs)
+    ]
+
 
 GE = Host(
     name="GE",
@@ -45,19 +59,11 @@ GE = Host(
 )
 
 
-def successor_is_edited(tree: Path, keep_mcast: bool) -> None:
-    source = tree / OM2 / "om2_rt_var_manager.cc"
-    if not source.is_file() or b'"om2_var_manager.h"' not in source.read_bytes():
-        raise Refusal(
-            "this GE has Om2RTVarManager, which also converts formats, so no header can replace it. "
-            "Make the edit in the manual's hosts/ge.md, then apply again."
-        )
-
-
+# Its Om2RTVarManager also converts formats, so no header can replace that class.
 GE_SUCCESSOR = Host(
     name="GE 9.2.0-beta.2 or later",
     landmark=f"{OM2}/om2_rt_var_manager.h",
-    replacements=(Replacement(HEADER, by="ge/om2_var_manager.h", new=True),),
+    replacements=(),
     build_edits=PRODUCT_EDITS,
-    precondition=successor_is_edited,
+    next_step="In this GE, nothing calls devreg until you edit the loader as the manual's hosts/ge.md shows.",
 )

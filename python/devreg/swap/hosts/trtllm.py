@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..host import BuildEdit, Host, Place, Replacement
+from ..host import BuildEdit, Host, Part, Place, Replacement
 from ..output import Refusal
 
 JIT = "cpp/tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplJIT"
@@ -10,57 +10,56 @@ MCAST = "cpp/tensorrt_llm/common/mcastDevMemUtils"
 MCAST_MEMORY = "cpp/tensorrt_llm/runtime/mcastDeviceMemory"
 CMAKE = "cpp/tensorrt_llm/CMakeLists.txt"
 
-HEADERS = """\
-FIND_DEVREG
+# Which targets call the swapped inline code differs between versions, and tests link static components alone.
+# So every target is offered devreg, and the linker decides. It is given a copy beside libtensorrt_llm.so, which
+# leaves no path into devreg's prefix behind.
+LINK = r"""FIND_DEVREG
 get_target_property(devreg_include devreg::devreg INTERFACE_INCLUDE_DIRECTORIES)
-include_directories("${devreg_include}")
-"""
-
-# The swapped headers are inline, and which libraries call them differs between versions. So the linker
-# decides. It is given a copy beside libtensorrt_llm.so, which leaves no path into devreg's prefix behind.
-LINK = r"""get_target_property(devreg_library devreg::devreg IMPORTED_LOCATION)
+get_target_property(devreg_library devreg::devreg IMPORTED_LOCATION)
+get_target_property(devreg_licenses devreg::devreg DEVREG_LICENSES)
 configure_file("${devreg_library}" libdevreg.so.0 COPYONLY)
-target_include_directories(${SHARED_TARGET} INTERFACE "${devreg_include}")
-target_link_libraries(${SHARED_TARGET} PUBLIC
-  "-Wl,--push-state,--as-needed \"${CMAKE_CURRENT_BINARY_DIR}/libdevreg.so.0\" -Wl,--pop-state")
+configure_file("${devreg_licenses}" devreg-LICENSES COPYONLY)
+add_library(devreg_as_needed INTERFACE IMPORTED GLOBAL)
+target_include_directories(devreg_as_needed INTERFACE "${devreg_include}")
+target_link_libraries(devreg_as_needed INTERFACE
+  "-Wl,--push-state,--as-needed \"${CMAKE_CURRENT_BINARY_DIR}/libdevreg.so.0\" -Wl,--pop-state"
+  "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-Wl,-rpath,\"${CMAKE_CURRENT_BINARY_DIR}\">")
+link_libraries(devreg_as_needed)
 """
 
-# Later versions build the wrapper around NVRTC from source. With devreg's nvrtc.h in front of NVIDIA's, its
-# kernels are cached by their source and options, which tell apart what the host's key does not.
-NVRTC = """\
-if(TARGET nvrtc_wrapper_src)
-  target_include_directories(nvrtc_wrapper_src BEFORE PRIVATE
-    "${devreg_include}/devreg/compat/trtllm/nvrtc" "${devreg_include}")
-endif()
+COPY = """\
+copy(build_dir / "tensorrt_llm/libdevreg.so.0", lib_dir)
+copy(build_dir / "tensorrt_llm/devreg-LICENSES", lib_dir)
 """
+PACK = "'libs/libdevreg.so.0',\n'libs/devreg-LICENSES',\n"
 
-COPY = 'copy(build_dir / "tensorrt_llm/libdevreg.so.0", lib_dir / "libdevreg.so.0")\n'
 
-
-def owners_are_raw_pointers(tree: Path, keep_mcast: bool) -> None:
+def fitting_parts(tree: Path, parts: Part) -> Part:
     header = tree / f"{MCAST}.h"
-    if not keep_mcast and header.is_file() and b"shared_ptr" in header.read_bytes():
+    if parts & Part.MCAST_REGISTRY and header.is_file() and b"shared_ptr" in header.read_bytes():
         raise Refusal(f"{MCAST}.h passes owners as shared_ptr, which devreg's does not. Pass --keep-mcast.")
+    return parts
 
+
+ANY = Part.REGISTRIES | Part.ROUTE
 
 TRTLLM = Host(
     name="TensorRT-LLM",
-    landmark=f"{JIT}/cubinObjRegistry.h",
+    landmark="cpp/tensorrt_llm",
     replacements=(
         Replacement(f"{JIT}/cubinObjRegistry.h", by="trtllm/cubinObjRegistry.h"),
         Replacement(f"{JIT}/cubinObj.h", by="trtllm/cubinObj.h"),
         Replacement(f"{JIT}/cubinObj.cpp"),
-        Replacement(f"{MCAST}.h", by="trtllm/mcastDevMemUtils.h", optional=True, mcast=True),
-        Replacement(f"{MCAST}.cpp", optional=True, mcast=True),
-        Replacement(f"{MCAST}.h", by="trtllm/mcast/mcastDevMemUtils.h", mcast=True, extra="mcast-memory"),
-        Replacement(f"{MCAST_MEMORY}.h", by="trtllm/mcast/mcastDeviceMemory.h", extra="mcast-memory"),
-        Replacement(f"{MCAST_MEMORY}.cpp", extra="mcast-memory"),
+        Replacement(f"{MCAST}.h", by="trtllm/mcastDevMemUtils.h", optional=True, part=Part.MCAST_REGISTRY),
+        Replacement(f"{MCAST}.cpp", optional=True, part=Part.MCAST_REGISTRY),
+        Replacement(f"{MCAST}.h", by="trtllm/mcast/mcastDevMemUtils.h", part=Part.MCAST_MEMORY),
+        Replacement(f"{MCAST_MEMORY}.h", by="trtllm/mcast/mcastDeviceMemory.h", part=Part.MCAST_MEMORY),
+        Replacement(f"{MCAST_MEMORY}.cpp", part=Part.MCAST_MEMORY),
     ),
     build_edits=(
-        BuildEdit(CMAKE, Place.BEFORE, "add_subdirectory(common)", HEADERS),
-        BuildEdit(CMAKE, Place.END, "add_library(${SHARED_TARGET} SHARED", LINK + NVRTC),
-        BuildEdit("scripts/build_wheel.py", Place.AFTER, "lib_dir.mkdir(", COPY),
-        BuildEdit("setup.py", Place.AFTER, "'libs/libtensorrt_llm.so',", "'libs/libdevreg.so.0',\n"),
+        BuildEdit(CMAKE, Place.BEFORE, "add_subdirectory(common)", LINK, ANY),
+        BuildEdit("scripts/build_wheel.py", Place.AFTER, "lib_dir.mkdir(", COPY, ANY),
+        BuildEdit("setup.py", Place.AFTER, "'libs/libtensorrt_llm.so',", PACK, ANY),
     ),
-    precondition=owners_are_raw_pointers,
+    fitting_parts=fitting_parts,
 )

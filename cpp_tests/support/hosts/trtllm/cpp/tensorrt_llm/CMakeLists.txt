@@ -2,7 +2,7 @@ set(SHARED_TARGET tensorrt_llm)
 add_subdirectory(common)
 
 add_library(${SHARED_TARGET} SHARED kernels/decoderMaskedMultiheadAttention/decoderXQAImplJIT/cubinObj.cpp)
-target_link_libraries(${SHARED_TARGET} PUBLIC common_src)
+target_link_libraries(${SHARED_TARGET} PUBLIC tllm::common_mcast_registry)
 
 if(BUILD_NVRTC_WRAPPER)
   add_subdirectory(nvrtcWrapper)

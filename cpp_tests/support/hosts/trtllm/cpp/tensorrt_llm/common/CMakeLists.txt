@@ -1,1 +1,2 @@
-add_library(common_src OBJECT mcastDevMemUtils.cpp)
+add_library(tllm_common_mcast_registry STATIC mcastDevMemUtils.cpp)
+add_library(tllm::common_mcast_registry ALIAS tllm_common_mcast_registry)
