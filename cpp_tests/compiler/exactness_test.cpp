@@ -12,50 +12,45 @@ class Exactness : public EachVersion {
     bool was_hit;
   };
 
-  // The header's path, its identity under #pragma once and its contents all reach the kernel and the log.
+  // A header's contents, its path, its identity under #pragma once and its neighbours all reach the outputs.
   void write_header(const fs::path& file) {
-    const std::string value = std::to_string(roll(3));
-    const std::string texts[] = {
-        "+ " + value,
-        "#pragma once\n+ 100 + " + value,
-        "+ hash(__FILE__)",
-        "+ [] { int unused; return " + value + "; }()",
-        "#if __has_include(\"sub/b.h\")\n+ 1000\n#endif\n",
+    const std::string value = std::to_string(1 + roll(3));
+    const std::string terms[] = {
+        value,
+        "hash(__FILE__)",
+        "[] { int unused; return " + value + "; }()",
+        "5\n#if __has_include(\"sub/b.h\")\n+ 1000\n#endif",
     };
-    fs::remove(file, ignored);
-    write_file(file, pick(texts));
+    fs::create_directories(file.parent_path()), fs::remove(file);
+    write_file(file, "#pragma once\n+ " + pick(terms) + "\n");
   }
 
-  fs::path any_folder() { return root / pick({"p", "q"}) / pick({".", "early", "late"}); }
-  fs::path any_header() { return any_folder() / pick({"a.h", "b.h", "sub/b.h"}); }
-
-  // Failures do not matter: any state of the files will do.
+  // There are few files, so that states recur and most changes matter. Gives what it did.
   std::string change_something() {
-    const fs::path file = any_header(), other = any_header();
-    fs::create_directories(file.parent_path(), ignored);
-    switch (roll(10)) {
+    const fs::path project = fs::current_path();
+    const fs::path file = pick({"./a.h", "early/a.h", "early/b.h", "late/a.h", "late/sub/b.h"});
+    switch (roll(8)) {
       case 0:
       case 1:
         return write_header(file), "write " + file.string();
       case 2:
-        return fs::remove(file, ignored), "remove " + file.string();
+        return fs::remove("a.h"), fs::remove_all("early"), fs::remove_all("late/sub"), "remove the extras";
       case 3:
-        return fs::rename(other, file, ignored), "move to " + file.string();
-      case 4:
-        return fs::remove(file, ignored), fs::create_symlink(other, file, ignored), "link " + file.string();
+      case 4: {
+        const bool was_linked = fs::equivalent("late/a.h", "late/b.h");
+        fs::remove("late/b.h");
+        if (was_linked) return fs::copy_file("late/a.h", "late/b.h"), "copy a.h to b.h";
+        roll(2) ? fs::create_symlink("a.h", "late/b.h") : fs::create_hard_link("late/a.h", "late/b.h");
+        return "link b.h to a.h";
+      }
       case 5:
-        return fs::remove(file, ignored), fs::create_hard_link(other, file, ignored), "join " + file.string();
+        return fs::rename(project, root / (project.filename() == "p" ? "q" : "p")), "move the project";
       case 6:
-        fs::rename(root / "p", root / "r"), fs::rename(root / "q", root / "p"),
-            fs::rename(root / "r", root / "q");
-        return "swap the projects";
-      case 7:
-        return fs::current_path(root / pick({"p", "q"})), "change directory";
-      case 8:
-        source.options.back() = pick({"-DNOTHING", "-lineinfo", "-Xptxas=-v"});
+        source.options.back() =
+            source.options.back() != "-lineinfo" ? "-lineinfo" : pick({"-DA", "-Xptxas=-v"});
         return "use " + source.options.back();
       default:
-        source.options.front() = "-I" + pick<fs::path>({"early", root / "p/early", "../q/late"}).string();
+        source.options.front() = "-I" + pick<fs::path>({"early", root / "p/early", "../q/early"}).string();
         return "use " + source.options.front();
     }
   }
@@ -77,7 +72,6 @@ class Exactness : public EachVersion {
   }
 
   std::mt19937 dice{static_cast<unsigned>(GetParam() + 4 * GTEST_FLAG_GET(random_seed))};
-  std::error_code ignored;
   devreg::Source source{R"(
       __device__ constexpr unsigned hash(const char* s) { return *s ? hash(s + 1) * 31 + *s : 7; }
       __global__ void kernel(unsigned* out) {
@@ -94,23 +88,16 @@ INSTANTIATE_TEST_SUITE_P(, Exactness, testing::Values(1, 3), version_name);
 
 // --gtest_random_seed=N tries other sequences.
 TEST_P(Exactness, EveryHitEqualsAFreshCompile) {
-  for (const char* folder : {"p/early", "p/late", "q/early", "q/late", "last"})
-    fs::create_directories(root / folder);
-  for (const char* file : {"last/a.h", "last/b.h", "p/late/a.h"}) write_header(root / file);
+  write_header(root / "p/late/a.h"), write_header(root / "p/late/b.h");
   fs::current_path(root / "p");
-  source.options = {"-Iearly", "-Ilate", "-I../last", "-DNOTHING"};
+  source.options = {"-Iearly", "-Ilate", "-lineinfo"};
 
   std::string history;
   int hits = 0, misses = 0;
-  for (int step = 0; step < 30 || hits < 5 || misses < 5; ++step) {
+  for (int step = 0; step < 50 || hits < 5 || misses < 5; ++step) {
     ASSERT_LT(step, 200) << hits << " hits and " << misses << " misses";
     history += change_something() + "\n";
-    Outcome served;
-    try {
-      served = get(directory.c_str());
-    } catch (const devreg::CompileError&) {
-      continue;  // links in a circle
-    }
+    const Outcome served = get(directory.c_str());
     ++(served.was_hit ? hits : misses);
     if (!served.was_hit) continue;
     const Outcome fresh = get("");
