@@ -509,7 +509,7 @@ DevregStatus devreg_mcast_list(int32_t (*visit)(void *context, const struct Devr
 
 // Collectively allocates a buffer and a zeroed signal pad on every rank's GPU, and maps them all on each.
 // The buffer's contents are undefined. Needs no current context, and leaves a stream capture intact.
-// The memory can be registered for GPUDirect RDMA if the GPU supports that.
+// The memory can be registered for GPUDirect RDMA if the GPU supports that, unless a warning says otherwise.
 //
 // Each buffer and signal pad pointer, unicast and multicast, enters the multicast registry, and so does
 // the range from each buffer to the end of its pad.
@@ -526,14 +526,15 @@ DevregStatus devreg_multicast_create(const struct DevregMulticastOptions *option
 // **Every other rank must have finished with the buffer first**: synchronise each GPU, then pass a barrier.
 // This call does not wait for them, and a multicast access to a rank that has left may fault.
 //
-// The wait is not allowed while a stream of the GPU is being captured.
+// The wait is not allowed while a stream of the GPU is being captured. A suspended buffer does not wait.
 void devreg_multicast_destroy(struct DevregMulticast *buffer);
 
 // Collectively waits for the work on every rank's GPU, as destroy does, then gives the memory back.
 // The addresses, the device arrays and the registry's entries stay, so captured graphs stay valid.
+// It returns once every rank has let go of the memory.
 //
-// Fails as create does, or with `DEVREG_CONFLICT` if it is suspended already. Nothing changes then.
-// Once all ranks are idle it cannot fail: an error in giving the memory back is logged.
+// Fails as create does, or with `DEVREG_CONFLICT` if it is suspended already. If a rank cannot give its memory
+// back, the buffer counts as suspended on all, and another suspend or a resume goes on from there.
 DevregStatus devreg_multicast_suspend(const struct DevregMulticast *buffer,
                                       DevregAllGather all_gather,
                                       void *context);

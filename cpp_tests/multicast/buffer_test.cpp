@@ -159,6 +159,23 @@ TEST(Buffer, SuspendAndDestroyWaitForQueuedWork) {
   });
 }
 
+TEST(Buffer, SuspendEndsWithAVoteAfterTheLastUnmapAndDestroyThenWaitsForNothing) {
+  on_ranks(2, [](const Rank& self) {
+    Buffer buffer(self);
+    ASSERT_TRUE(buffer.create().ok());
+    int held_at_last_vote = -1;
+    buffer.all_gather = [&](const void* send, void* receive, size_t size) {
+      held_at_last_vote = cuda_double::live("mappings") + cuda_double::live("handles");
+      return self(send, receive, size);
+    };
+    ASSERT_TRUE(buffer.suspend().ok());
+    EXPECT_EQ(held_at_last_vote, 0);
+    const int waits = cuda_double::calls("cuCtxSynchronize");
+    buffer.destroy();
+    EXPECT_EQ(cuda_double::calls("cuCtxSynchronize"), waits) << "that would spoil a capture";
+  });
+}
+
 TEST(Buffer, DestroyNeedsNoOtherRankButEndsMulticastForAll) {
   on_ranks(2, [](const Rank& self) {
     Buffer buffer(self);

@@ -17,11 +17,13 @@ Calls calls_made_by(const std::function<void()>& action) {
 }
 
 // A call that undoes something has to take effect even as it fails, or nothing could be tidy afterwards.
-void fail_call_number(const Calls& calls, size_t index) {
+// A suspend is the exception for cuMemRelease: it keeps the handle for another try.
+void fail_call_number(const Calls& calls, size_t index, bool in_suspend = false) {
   const std::string& name = calls[index];
   const int occurrence = static_cast<int>(std::count(calls.begin(), calls.begin() + index + 1, name));
   const bool restores_mode = name == "cuThreadExchangeStreamCaptureMode" && occurrence % 2 == 0;
-  const bool undoes = name == "cuCtxPopCurrent" || name == "cuStreamDestroy" || name == "cuMemRelease";
+  const bool undoes =
+      name == "cuCtxPopCurrent" || name == "cuStreamDestroy" || (name == "cuMemRelease" && !in_suspend);
   cuda_double::inject({name, kFutureError, occurrence, false, undoes || restores_mode});
 }
 
@@ -93,6 +95,27 @@ TEST_P(EveryCallFails, InResumeAndTheBufferCanStillBeResumed) {
     sweep(self, [&] { return buffer.resume(); }, suspend);
     ASSERT_TRUE(buffer.resume().ok());
     expect_shared_memory(self, buffer);
+  });
+}
+
+TEST_P(EveryCallFails, InSuspendAndAllRanksAreToldAndEitherCallCarriesOn) {
+  with_buffer([](const Rank& self, Buffer& buffer) {
+    const Calls calls = calls_made_by([&] { ASSERT_TRUE(buffer.suspend().ok()); });
+    const cuda_double::Resources suspended = cuda_double::live();
+    ASSERT_TRUE(buffer.resume().ok());
+    for (size_t attempt = 0; attempt < 2 * calls.size(); ++attempt) {
+      const size_t index = attempt / 2;
+      if (self.rank == 1) fail_call_number(calls, index, /*in_suspend=*/true);
+      ASSERT_TRUE(buffer.suspend().is(DEVREG_DRIVER_ERROR, "rank 1: " + calls[index] + " failed"));
+      if (attempt % 2) {
+        ASSERT_TRUE(buffer.suspend().ok());
+        ASSERT_EQ(cuda_double::live(), suspended);
+      }
+      if (devreg_multicast_is_suspended(buffer.handle.get())) {
+        ASSERT_TRUE(buffer.resume().ok());
+      }
+      expect_shared_memory(self, buffer);
+    }
   });
 }
 

@@ -12,7 +12,8 @@ TEST(Reported, NoRankBindsWhenOneFailsToAddItsDevice) {
   on_ranks(4, [](const Rank& self) {
     if (self.rank == 2) cuda_double::fail("cuMulticastAddDevice", CUDA_ERROR_ILLEGAL_STATE);
     const Outcome outcome = Buffer(self).create();
-    EXPECT_EQ(outcome.message, "rank 2: cuMulticastAddDevice failed with CUDA_ERROR_ILLEGAL_STATE (401)");
+    EXPECT_TRUE(outcome.is(DEVREG_DRIVER_ERROR,
+                           "rank 2: cuMulticastAddDevice failed with CUDA_ERROR_ILLEGAL_STATE (401)"));
     EXPECT_EQ(cuda_double::calls("cuMulticastBindMem"), 0);
   });
 }
@@ -103,6 +104,7 @@ TEST(Reported, TwoHostsWithoutFabricFailWithoutTryingSockets) {
 
 // https://github.com/meta-pytorch/torchcomms/pull/3130
 TEST(Reported, RanksRetryTogetherWhileTheFabricManagerIsNotReady) {
+  cuda_double::limit_multicast_objects(1);
   on_ranks(8, [](const Rank& self) {
     const int refusals = self.rank == 1 ? 2 : self.rank == 4 || self.rank == 6;
     for (int nth = 1; nth <= refusals; ++nth) {
@@ -110,9 +112,11 @@ TEST(Reported, RanksRetryTogetherWhileTheFabricManagerIsNotReady) {
     }
     Buffer buffer(self);
     ASSERT_TRUE(buffer.create().ok());
-    EXPECT_EQ(cuda_double::calls("cuMulticastBindMem"), 1 + refusals);
+    EXPECT_EQ(cuda_double::calls("cuMulticastAddDevice"), 3)
+        << "an object keeps the first answer that it got";
     expect_shared_memory(self, buffer);
   });
+  cuda_double::limit_multicast_objects(0);
 }
 
 TEST(Reported, RanksGiveUpTogetherOnABadSystemStateOrAtTheTimeout) {
@@ -124,8 +128,47 @@ TEST(Reported, RanksGiveUpTogetherOnABadSystemStateOrAtTheTimeout) {
     EXPECT_EQ(cuda_double::calls("cuMulticastBindMem"), 1);
 
     buffer.options.timeout_ms = 50;
-    EXPECT_EQ(buffer.create().message,
-              "rank 1: cuMulticastBindMem failed with CUDA_ERROR_SYSTEM_NOT_READY (802)");
+    EXPECT_TRUE(buffer.create().is(
+        DEVREG_DRIVER_ERROR, "rank 1: cuMulticastBindMem failed with CUDA_ERROR_SYSTEM_NOT_READY (802)"));
+  });
+}
+
+TEST(Reported, FaultsOfTheSwitchNameTheirLikelyCause) {
+  on_ranks(2, [](const Rank& self) {
+    const std::pair<int, const char*> causes[] = {{401, "fabric manager"}, {2, "switch"}, {47, "switch"}};
+    for (const char* call : {"cuMulticastCreate", "cuMulticastAddDevice", "cuMulticastBindMem"}) {
+      for (const auto& [code, cause] : causes) {
+        if (self.rank == 0) cuda_double::fail(call, code);
+        EXPECT_TRUE(Buffer(self).create().is(code == 2 ? DEVREG_OUT_OF_MEMORY : DEVREG_DRIVER_ERROR, cause));
+      }
+    }
+  });
+}
+
+TEST(Reported, AFabricImportBetweenContainersThatEachSeeOneGpuSaysSo) {
+  on_ranks(2, [](const Rank& self) {
+    Buffer buffer(self);
+    spread_over_hosts(self, buffer, 1);
+    cuda_double::fail_always("cuMemImportFromShareableHandle", CUDA_ERROR_INVALID_DEVICE);
+    EXPECT_TRUE(buffer.create().is(DEVREG_DRIVER_ERROR, "each container must be given both GPUs"));
+  });
+}
+
+TEST(Reported, AGpuThatClaimsRdmaAndRefusesItGetsABufferWithout) {
+  on_ranks(2, [](const Rank& self) {
+    for (const auto& [call, code] :
+         {std::pair{"cuMemSetAccess", 999}, {"cuMemCreate", 1}, {"cuMemCreate", 801}}) {
+      if (self.rank == 1) cuda_double::fail(call, code);
+      Warnings warnings;
+      Buffer buffer(self);
+      ASSERT_TRUE(buffer.create().ok());
+      EXPECT_NE(warnings.text.find("cannot be registered for RDMA: rank 1"), std::string::npos);
+      int capable = 1;
+      cuPointerGetAttribute(&capable, CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE,
+                            reinterpret_cast<CUdeviceptr>(buffer.info().unicast_ptrs[1]));
+      EXPECT_EQ(capable, 0);
+      expect_shared_memory(self, buffer);
+    }
   });
 }
 

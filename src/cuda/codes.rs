@@ -15,9 +15,15 @@ pub const INVALID_VALUE: c_int = CUDA_ERROR_INVALID_VALUE as c_int;
 pub const NOT_FOUND: c_int = CUDA_ERROR_NOT_FOUND as c_int;
 /// The fabric manager is busy, so binding to a multicast object may succeed later.
 pub const SYSTEM_NOT_READY: c_int = CUDA_ERROR_SYSTEM_NOT_READY as c_int;
+pub const ILLEGAL_STATE: c_int = CUDA_ERROR_ILLEGAL_STATE as c_int;
+pub const MULTICAST_RESOURCE_FULL: c_int = CUDA_ERROR_MULTICAST_RESOURCE_FULL as c_int;
 /// Also the code for a GPU that the current one cannot reach.
 pub const INVALID_DEVICE: c_int = CUDA_ERROR_INVALID_DEVICE as c_int;
 pub const PEER_ACCESS_UNSUPPORTED: c_int = CUDA_ERROR_PEER_ACCESS_UNSUPPORTED as c_int;
+
+/// The codes with which a device that claims to support RDMA may refuse memory that is made fit for it.
+pub const RDMA_REFUSALS: [c_int; 3] =
+    [INVALID_VALUE, CUDA_ERROR_NOT_SUPPORTED as c_int, CUDA_ERROR_UNKNOWN as c_int];
 
 /// The codes that mean that the image is at fault, and not the state of the machine.
 pub const IMAGE_FAULTS: [c_int; 8] = [

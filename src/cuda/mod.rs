@@ -14,7 +14,8 @@ mod virtual_memory;
 
 pub(crate) use arena::Arena;
 pub(crate) use codes::{
-    IMAGE_FAULTS, INVALID_DEVICE, INVALID_VALUE, NOT_FOUND, PEER_ACCESS_UNSUPPORTED, SYSTEM_NOT_READY,
+    ILLEGAL_STATE, IMAGE_FAULTS, INVALID_DEVICE, INVALID_VALUE, MULTICAST_RESOURCE_FULL, NOT_FOUND,
+    OUT_OF_MEMORY, PEER_ACCESS_UNSUPPORTED, RDMA_REFUSALS, SYSTEM_NOT_READY,
 };
 pub(crate) use context::{PrimaryContext, RelaxedCapture};
 pub use device::{Device, GpuInfo};

@@ -172,7 +172,7 @@ impl Handle {
     pub fn bind(self: &Arc<Self>, memory: &Arc<Self>, size: usize) -> Result<Binding> {
         // SAFETY: both handles are live.
         unsafe { self.gpu.driver.cuMulticastBindMem(self.raw, 0, memory.raw, 0, size, 0) }?;
-        Ok(Binding { multicast: Arc::clone(self), _memory: Arc::clone(memory), size })
+        Ok(Binding { multicast: Arc::clone(self), _memory: Arc::clone(memory), size, bound: true })
     }
 
     /// Like dropping, but returns a failure instead of logging it.
@@ -197,13 +197,25 @@ pub struct Binding {
     multicast: Arc<Handle>,
     _memory: Arc<Handle>,
     size: usize,
+    bound: bool,
+}
+
+impl Binding {
+    /// Like dropping, but returns a failure instead of logging it, and can then be called again.
+    pub fn unbind(&mut self) -> Result<()> {
+        let Handle { gpu, raw, .. } = &*self.multicast;
+        // SAFETY: these are the bind's device, offset and size, and both handles are still live.
+        unsafe { gpu.driver.cuMulticastUnbind(*raw, gpu.device, 0, self.size) }?;
+        self.bound = false;
+        Ok(())
+    }
 }
 
 impl Drop for Binding {
     fn drop(&mut self) {
-        let Handle { gpu, raw, .. } = &*self.multicast;
-        // SAFETY: these are the bind's device, offset and size, and both handles are still live.
-        gpu.give_back(|driver| unsafe { driver.cuMulticastUnbind(*raw, gpu.device, 0, self.size) });
+        if self.bound {
+            self.multicast.gpu.clone().give_back(|_| self.unbind());
+        }
     }
 }
 

@@ -49,7 +49,7 @@ impl BufferStatus {
 /// Rust drops the fields from first to last, which is the order in which they must be released.
 pub struct Buffer {
     registration: Option<Registration>,
-    /// `None` while suspended. Locked for a whole collective call, and only with `try_lock`, so that a forked
+    /// `None` once a suspend has succeeded. Locked for a whole collective call, and only with `try_lock`, so that a forked
     /// child cannot hang on it.
     backing: Mutex<Option<Backing>>,
     _membership: Membership<BufferStatus>,
@@ -134,18 +134,30 @@ impl Buffer {
     /// Gives the memory back and keeps the addresses.
     pub fn suspend(&self, all_gather: AllGather<'_>) -> Result<()> {
         let mut slot = self.begin_collective()?;
-        let idle = self.expect_suspended(false).and_then(|()| self.gpu.drain());
+        let mut group = self.group(all_gather, SUSPEND)?;
+        let mapped = slot.as_ref().ok_or_else(|| error!(Conflict, "the buffer is already suspended"));
         // The vote is also a barrier: no rank unmaps while another's kernels may still write to it.
-        self.group(all_gather, SUSPEND)?.agree(idle)?;
+        group.agree(mapped.and_then(|_| self.gpu.drain()))?;
         self.status.suspended.store(true, Ordering::Release);
+        // This vote is a barrier too: the memory is free only once every rank has let go of it.
+        group.agree(self.release(&mut slot))?;
         *slot = None;
         Ok(())
+    }
+
+    fn release(&self, backing: &mut Option<Backing>) -> Result<()> {
+        backing.as_mut().map_or(Ok(()), |backing| self.gpu.run(|| backing.release()))
     }
 
     /// Puts new memory behind the old addresses. The ranks meet afresh, as they may have moved meanwhile.
     pub fn resume(&self, all_gather: AllGather<'_>) -> Result<()> {
         let mut slot = self.begin_collective()?;
-        let gpu = self.expect_suspended(true).map(|()| self.gpu.clone());
+        let gpu = if self.is_suspended() {
+            // A suspend that failed may have left some memory mapped.
+            self.release(&mut slot).map(|()| self.gpu.clone())
+        } else {
+            Err(error!(Conflict, "the buffer is not suspended"))
+        };
         let mut team = Team::assemble(self.group(all_gather, RESUME)?, self.request(), gpu)?;
         let mut backing = Backing::map_unicast(&mut team, self.layout, &self.unicast)?;
         if let Some(address) = &self.multicast {
@@ -164,12 +176,6 @@ impl Buffer {
 
     fn group<'a>(&self, all_gather: AllGather<'a>, call: u64) -> Result<Group<'a>> {
         Group::new(all_gather, self.request().rank, self.request().group_size, call ^ self.id)
-    }
-
-    fn expect_suspended(&self, expected: bool) -> Result<()> {
-        let state = if expected { "not" } else { "already" };
-        ensure!(self.is_suspended() == expected, Conflict, "the buffer is {state} suspended");
-        Ok(())
     }
 
     pub fn is_suspended(&self) -> bool {

@@ -26,7 +26,7 @@ const CODE: usize = 5;
 const BODY: usize = 6;
 
 /// Changes whenever the protocol does.
-const PROTOCOL: u64 = u64::from_le_bytes(*b"devreg02");
+const PROTOCOL: u64 = u64::from_le_bytes(*b"devreg03");
 
 /// A ballot encodes an error's kind as its index in this list plus one. Other kinds are sent as `Internal`.
 const KINDS: [Kind; 6] = [
