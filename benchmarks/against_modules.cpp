@@ -1,8 +1,5 @@
 // Times initializing and launching on GPU 0, beside the driver's module calls that TensorRT-LLM makes.
 // usage: against_modules REVERSE_CUBIN [OTHER_CUBIN...]. Only the first, of samples/reverse.cu, is launched.
-#include <cuda.h>
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -13,23 +10,11 @@
 #include <random>
 #include <vector>
 
+#include "driver.h"
+
 namespace {
 
 constexpr int kRounds = 401, kLaunchesPerRound = 200;
-
-void* driver_symbol(const char* name) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  void* const symbol = driver ? dlsym(driver, name) : nullptr;
-  if (!symbol) throw std::runtime_error(dlerror());
-  return symbol;
-}
-
-#define CU(function, ...)                                                                     \
-  do {                                                                                        \
-    static const auto call = reinterpret_cast<decltype(&function)>(driver_symbol(#function)); \
-    if (const int code = call(__VA_ARGS__))                                                   \
-      throw std::runtime_error(#function " returned " + std::to_string(code));                \
-  } while (false)
 
 struct Module {
   explicit Module(const std::string& image) {

@@ -20,12 +20,14 @@ devreg_add_suite(hardware_test SOURCES on_gpu.cpp LIBRARIES hardware_tests)
 # ./dev gpu-bundle takes it to machines that may have an older C++ library.
 target_link_options(hardware_test PRIVATE -static-libstdc++)
 
-# A benchmark that travels in the bundle.
-add_executable(against_modules EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/benchmarks/against_modules.cpp")
-target_include_directories(against_modules SYSTEM PRIVATE "${DEVREG_CUDA_INCLUDE}")
-target_compile_options(against_modules PRIVATE -O2)
-target_link_libraries(against_modules PRIVATE devreg::devreg ${CMAKE_DL_LIBS} -static-libstdc++)
-set_target_properties(against_modules PROPERTIES BUILD_RPATH "$ORIGIN")
+# The benchmarks that travel in the bundle.
+foreach(benchmark against_modules weights)
+  add_executable(${benchmark} EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/benchmarks/${benchmark}.cpp")
+  target_include_directories(${benchmark} SYSTEM PRIVATE "${DEVREG_CUDA_INCLUDE}")
+  target_compile_options(${benchmark} PRIVATE -O2)
+  target_link_libraries(${benchmark} PRIVATE devreg::devreg ${CMAKE_DL_LIBS} -static-libstdc++)
+  set_target_properties(${benchmark} PROPERTIES BUILD_RPATH "$ORIGIN")
+endforeach()
 
 add_test(NAME hardware_on_double_test.WithoutNvlinkOrImex
          COMMAND hardware_on_double_test --gtest_filter=Multicast.*:OneGpu.*)
