@@ -91,6 +91,7 @@ int main(int argc, char** argv) try {
   time_allocator("packed", devreg_allocator_cuda_packed(), count, kib * 1024);
   time_allocator("plain", devreg_allocator_cuda(), count, kib * 1024);
   time_sleep(count, kib * 1024);
+  CU(cuDevicePrimaryCtxRelease_v2, 0);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "weights: %s\n", error.what());
   return 1;

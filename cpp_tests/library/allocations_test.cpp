@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "support/double/cuda_double.h"
 #include "support/heap.h"
 #include "support/testing.h"
 
@@ -58,6 +59,29 @@ TEST(GivingMemoryBack, NeedsNoneHoweverManyEntriesThereAre) {
     EXPECT_EQ(support::allocations_so_far(), allocations) << &give_back - ways;
     EXPECT_LT(support::heap_in_use(), heap - 8000);
   }
+#endif
+}
+
+// The double allocates in each call, so this compares two sizes that make the same calls.
+TEST(GivingMemoryBack, NeedsNoMoreForManyPackedVariablesThanForFew) {
+#ifdef DEVREG_SANITIZER_HEAP
+  GTEST_SKIP() << "a sanitizer's allocator counts bytes, but not calls";
+#else
+  const auto allocations_to_finalize = [](int count) {
+    devreg::VarManager variables(devreg_allocator_cuda_packed());
+    for (int n = 0; n < count; ++n) variables.get_or_create(std::to_string(n), 0, 8);
+    // Replace every other one, so that the order of the entries is not that of their addresses.
+    for (int n = 0; n < count; n += 2) {
+      variables.release_var(std::to_string(n), 0);
+      variables.get_or_create(std::to_string(n), 0, 8);
+    }
+    cuda_double::reset();
+    const ptrdiff_t before = support::allocations_so_far();
+    variables.finalize();
+    return support::allocations_so_far() - before;
+  };
+  allocations_to_finalize(10);  // the double's history grows to its full size
+  EXPECT_EQ(allocations_to_finalize(1000), allocations_to_finalize(10));
 #endif
 }
 

@@ -303,6 +303,18 @@ TEST_F(Suspend, WhicheverCallFailsNoByteIsLostAndEitherCallCarriesOn) {
   }
 }
 
+TEST_F(Suspend, WhicheverCallFailsInDroppingTheContentsNoStaleVariableCountsAsLoaded) {
+  const auto drop = [&] { manager.suspend(DEVREG_SUSPEND_DROP_CONTENTS); };
+  load_model();
+  for_each_call(drop, [&](const cuda_double::Fault& fault) {
+    manager.resume(), load_model();
+    cuda_double::inject(fault);
+    EXPECT_TRUE(throws(drop, DEVREG_DRIVER_ERROR, {fault.call}));
+    manager.resume(), load_model();
+    EXPECT_TRUE(model_is_intact());
+  });
+}
+
 TEST_F(Suspend, WaitsForARunningLoadAndKeepsWhatItWrote) {
   support::Event loading;
   std::thread loader([&] {
