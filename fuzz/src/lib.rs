@@ -29,12 +29,12 @@ pub fn blob(bytes: &[u8]) {
     let entries = blob::parse(bytes).unwrap();
     let firsts: BTreeMap<_, _> = entries.iter().rev().map(|entry| (entry.key, entry.image)).collect();
     for (key, image) in &firsts {
-        let cubin = registry.get(key).expect("the key is in the blob");
+        let cubin = registry.get(key).unwrap().expect("the key is in the blob");
         assert_eq!(cubin.image(), *image);
         assert_eq!(registry.address_of(key), std::sync::Arc::as_ptr(&cubin).addr());
     }
     let written = serialize(&registry);
-    assert_eq!(written.len(), registry.serialized_size());
+    assert_eq!(written.len(), registry.serialized_size().unwrap());
     assert!(blob::parse(&written).unwrap().iter().map(|entry| (entry.key, entry.image)).eq(firsts));
     assert!(blob::parse(&bytes[..bytes.len() - 1]).is_err(), "a blob without its last byte was accepted");
 }

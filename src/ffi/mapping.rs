@@ -83,8 +83,8 @@ pub unsafe extern "C" fn memory_map_manager_unmap(
     mapped_ptr: *mut c_void,
     argument: *mut c_void,
 ) -> DevregStatus {
-    // SAFETY: the header's conventions.
     guard_hot(|| {
+        // SAFETY: the header's conventions.
         unsafe { required(manager, "manager") }?.unmap(mapping(storage, stream, mapped_ptr), argument)
     })
 }

@@ -3,6 +3,9 @@
 //! Host callbacks may call back in, so a thread can come to wait for itself, directly or through others.
 //! Every wait names the thread that it waits for, and one process-wide graph of those waits finds cycles.
 
+// Each process has a graph of its own, so the standard library's lock is safe for it.
+#![allow(clippy::disallowed_types)]
+
 use std::num::NonZeroUsize;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, PoisonError};
