@@ -12,6 +12,7 @@ option(DEVREG_COMMAND "Build and install the devreg command" ${devreg_is_top_lev
 
 include(cmake/Cargo.cmake)
 include(cmake/Trtllm.cmake)
+include(cmake/devregRoute.cmake)
 include(cmake/Install.cmake)
 
 if(devreg_is_top_level)

@@ -40,6 +40,7 @@ if(DEVREG_COMMAND)
 endif()
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/devregConfig.cmake" "${PROJECT_BINARY_DIR}/devregConfigVersion.cmake"
+              cmake/devregRoute.cmake
         DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/devreg")
 install(FILES "${PROJECT_BINARY_DIR}/devreg.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES LICENSE THIRD-PARTY-LICENSES DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devreg")

@@ -309,6 +309,11 @@ typedef struct DevregSource {
   size_t kernel_name_count;
 } DevregSource;
 
+// One of NVRTC's outputs. The `devreg_route_` functions are for `devreg/route/nvrtc.c`, which
+// `devreg_route_nvrtc` compiles into a target. Each `program` is an `nvrtcProgram`. A function that returns true has
+// stored NVRTC's result code in `result`. After false or 0, for any reason, the caller calls NVRTC itself.
+typedef uint32_t DevregNvrtcOutput;
+
 // The caller's allocation functions. Each runs on the thread whose call needs it, on several at once.
 typedef struct DevregAllocatorOptions {
   size_t struct_size;
@@ -426,6 +431,18 @@ typedef struct DevregMapStats {
 
 // NVRTC refused the source or an option, or made no kernel. `devreg_last_error_code` gives the `nvrtcResult`.
 #define DEVREG_COMPILE_FAILED 11
+
+#define DEVREG_NVRTC_LOG 0
+
+#define DEVREG_NVRTC_CUBIN 1
+
+#define DEVREG_NVRTC_PTX 2
+
+#define DEVREG_NVRTC_LTO_IR 3
+
+#define DEVREG_NVRTC_OPTIX_IR 4
+
+#define DEVREG_NVRTC_TILE_IR 5
 
 #ifdef __cplusplus
 extern "C" {
@@ -778,6 +795,41 @@ DevregStatus CubinObjRegistry_insertCubinFromSource(const struct DevregCubinRegi
                                                     const struct DevregSource *source,
                                                     bool initialize,
                                                     struct DevregBytes *log);
+
+// Call this after `nvrtcCreateProgram` has succeeded, with its arguments. `name` may be null.
+void devreg_route_create(void *program,
+                         const char *source,
+                         const char *name,
+                         int header_count,
+                         const char *const *headers,
+                         const char *const *header_names);
+
+// Call this before `nvrtcDestroyProgram`. Ignores null.
+void devreg_route_destroy(void *program);
+
+// Leaves `program` to NVRTC for good. Call this before `nvrtcSetFlowCallback`.
+void devreg_route_hand_over(void *program);
+
+// Stands before `nvrtcAddNameExpression`.
+bool devreg_route_add_name_expression(void *program, const char *expression, int *result);
+
+// Stands before `nvrtcCompileProgram`, which is `compile`; `version` is the same NVRTC's `nvrtcVersion`.
+//
+// `static_copy` is null for a shared NVRTC. For a static one, it is the name of a shared object that was linked
+// from the same archives, and lies beside the file that holds `compile`.
+bool devreg_route_compile(void *program,
+                          int option_count,
+                          const char *const *options,
+                          int (*compile)(void*, int, const char*const *),
+                          int (*version)(int*, int*),
+                          const char *static_copy,
+                          int *result);
+
+// Stands before `nvrtcGetLoweredName`.
+bool devreg_route_get_lowered_name(void *program, const char *expression, const char **symbol, int *result);
+
+// Returns the size of an output, and copies it to `bytes` unless that is null.
+size_t devreg_route_get_output(void *program, DevregNvrtcOutput output, char *bytes);
 
 // The built-in allocator of host memory, aligned to 256 bytes. It ignores `device_id`. Never null.
 const struct DevregAllocator *devreg_allocator_host(void);

@@ -17,6 +17,24 @@ void NullArguments::sweep_source() {
         Optional{log.out()});
 }
 
+void NullArguments::sweep_route() {
+  void* const program = any;
+  const char* symbol;
+  int result;
+  const auto compile = +[](void*, int, const char* const*) { return 0; };
+  const auto version = +[](int*, int*) { return 0; };
+  // A bad argument leaves the program to NVRTC, so these calls compile nothing.
+  SWEEP(devreg_route_create, program, key, Optional{key}, 1, &key, &key);
+  devreg_route_create(program, key, key, 0, nullptr, nullptr);
+  SWEEP(devreg_route_add_name_expression, program, key, &result);
+  SWEEP(devreg_route_compile, program, 1, &key, compile, version, Optional{key}, &result);
+  SWEEP(devreg_route_get_lowered_name, program, key, &symbol, &result);
+  SWEEP(devreg_route_get_output, program, DEVREG_NVRTC_LOG, Optional<char*>{nullptr});
+  SWEEP(devreg_route_hand_over, program);
+  SWEEP(devreg_route_destroy, Optional{program});
+  devreg_route_destroy(program);
+}
+
 TEST_F(NullArguments, ARequiredPointerInsideASourceIsRefusedToo) {
   const devreg::CubinRegistry registry;
   const auto insert = [&](const DevregSource* source) {

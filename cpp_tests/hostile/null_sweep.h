@@ -52,6 +52,7 @@ class NullArguments : public cuda_double::Test {
   void sweep_multicast();
   void sweep_cubin();
   void sweep_source();
+  void sweep_route();
 
   std::set<std::string> covered_;
   const Optional<void*> any{address(7)};

@@ -43,6 +43,7 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
   sweep_multicast();
   sweep_cubin();
   sweep_source();
+  sweep_route();
 
   Outputs<DevregCubin, CubinObj_destroy> cubins;
   const devreg::Cubin owned = loadable();

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
@@ -18,7 +18,7 @@ use crate::error::{Quoted, Result, error};
 use crate::os::loaded_object::LoadedObject;
 use crate::os::text::decode_marked;
 
-/// What NVRTC is told that the working directory is, unless it writes debug information. Since it never learns
+/// What NVRTC is told that the working directory is, unless its outputs record it. Since it never learns
 /// the real one, that cannot reach the outputs, and the hooks can tell which paths were relative.
 pub const HIDDEN_DIRECTORY: &CStr = c"/proc/self/cwd";
 /// The file that NVRTC locks while it checks that its bundled headers are installed.
@@ -30,6 +30,7 @@ const UNHOOKED: [&str; 9] =
 static DIRECTORY: OnceBox<CString> = OnceBox::new();
 /// While this is not 0, it is NVRTC's process id, and NVRTC's clock stands still.
 pub static SEED: AtomicU32 = AtomicU32::new(0);
+pub static DECODES_MARKED_FILES: AtomicBool = AtomicBool::new(false);
 // The helper never forks, and NVRTC may call the hooks from threads of its own.
 #[allow(clippy::disallowed_types)]
 static TRACE: std::sync::Mutex<Option<Trace>> = std::sync::Mutex::new(None);
@@ -147,7 +148,7 @@ unsafe fn note_opened(path: &CStr, descriptor: c_int) -> Option<Vec<u8>> {
         (!contents.is_empty()).then_some(())?;
         let decoded = decode_marked(&contents).ok().flatten();
         trace.check_text(path, decoded.as_deref().unwrap_or(&contents));
-        decoded.map(Into::into)
+        decoded.filter(|_| DECODES_MARKED_FILES.load(Relaxed)).map(Into::into)
     })
 }
 

@@ -4,7 +4,7 @@
 //! keep between compiles, to share between threads or to repair after a fork.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, CString, OsString, c_int};
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -34,6 +34,8 @@ pub struct Job<'a> {
     pub request: Cow<'a, Request>,
     /// What NVRTC is told that the working directory is.
     pub working_directory: CString,
+    /// The value of `PWD` for NVRTC.
+    pub pwd: Option<OsString>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -106,8 +108,12 @@ pub unsafe fn serve() -> ! {
 }
 
 fn run_traced(job: Job<'_>) -> Result<Compiled> {
+    if let Some(pwd) = &job.pwd {
+        // SAFETY: the helper has one thread so far.
+        unsafe { std::env::set_var("PWD", pwd) };
+    }
     let nvrtc = Nvrtc::open(&job.nvrtc)?;
-    let builtins = builtins(&job.nvrtc, builtins_name(nvrtc.version));
+    let builtins = builtins(&job.nvrtc, &nvrtc);
     nvrtc.install_bundled_headers(&job.request);
     // SAFETY: NVRTC starts no thread before it compiles.
     let hooked = unsafe { file_hooks::install(nvrtc.address(), job.working_directory) };
@@ -116,6 +122,7 @@ fn run_traced(job: Job<'_>) -> Result<Compiled> {
         .request
         .random_seed
         .filter(|_| !nvrtc.takes_random_seed() && job.request.check_repeatable().is_ok());
+    file_hooks::DECODES_MARKED_FILES.store(job.request.decodes_marked_files, Relaxed);
     file_hooks::SEED.store(seed.unwrap_or(0), Relaxed);
     let (mut outputs, trace) = (nvrtc.compile(&job.request)?, file_hooks::take_trace());
     if file_hooks::SEED.swap(0, Relaxed) != 0 && trace.uses_clock {
@@ -138,9 +145,11 @@ fn run_traced(job: Job<'_>) -> Result<Compiled> {
 
 /// A statically linked NVRTC needs no builtins library. One that the loader finds elsewhere depends on the
 /// environment, so a hit could not check it.
-fn builtins(nvrtc: &NvrtcFile, name: String) -> Result<(Option<Digest>, String)> {
-    let fingerprint = nvrtc.fingerprint_of_sibling(&name)?;
+fn builtins(file: &NvrtcFile, nvrtc: &Nvrtc) -> Result<(Option<Digest>, String)> {
+    let name = builtins_name(nvrtc.version);
+    let fingerprint = file.fingerprint_of_sibling(&name)?;
     let is_elsewhere = fingerprint.is_none()
+        && !nvrtc.has_static_builtins()
         && CString::new(&*name).is_ok_and(|name| SharedObject::open_file(&name).is_ok());
     ensure!(!is_elsewhere, Unavailable, "{name} is not in NVRTC's own folder; put it or a link to it there");
     Ok((fingerprint, name))

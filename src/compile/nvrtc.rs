@@ -81,6 +81,11 @@ impl Nvrtc {
         self.version >= HAS_SEED_AND_CACHE
     }
 
+    pub(super) fn has_static_builtins(&self) -> bool {
+        let (major, minor) = self.version;
+        self.library.symbol(&format!("__nvrtc_builtins_static__{major}_{minor}_getBuiltinHeader")).is_some()
+    }
+
     /// An address inside the library.
     pub(super) fn address(&self) -> *const c_void {
         self.calls.nvrtcVersion as *const c_void

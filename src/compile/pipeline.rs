@@ -1,7 +1,7 @@
 //! Gives a request's outputs from the cache, or else compiles it and stores them.
 
 use std::borrow::Cow;
-use std::ffi::CString;
+use std::ffi::{CString, OsString};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::time::{Duration, Instant};
@@ -108,9 +108,13 @@ impl Pipeline {
                 return timed(&mut activity.compile_time, || nvrtc.compile(request)).map(Ok);
             }
         };
-        let working_directory = working_directory(request);
-        let job =
-            Job { nvrtc: Cow::Borrowed(&self.nvrtc), request: Cow::Borrowed(request), working_directory };
+        let (working_directory, pwd) = (working_directory(request), linked_pwd(request));
+        let job = Job {
+            nvrtc: Cow::Borrowed(&self.nvrtc),
+            request: Cow::Borrowed(request),
+            working_directory,
+            pwd,
+        };
         let mut lookup = match cache_key(&self.cache, &job) {
             Ok(found) => found.map(|(cache, key)| Lookup::new(cache, key, &mut activity.cache)),
             Err((kind, why)) => {
@@ -138,10 +142,17 @@ fn timed<T>(time: &mut Option<Duration>, compile: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Debug information needs the real one, which then becomes part of the key.
+/// Outputs that record it need the real one, which then becomes part of the key.
 fn working_directory(request: &Request) -> CString {
     let real = || CString::new(std::env::current_dir().ok()?.into_os_string().into_vec()).ok();
-    request.has_debug_info().then(real).flatten().unwrap_or_else(|| HIDDEN_DIRECTORY.into())
+    request.records_working_directory().then(real).flatten().unwrap_or_else(|| HIDDEN_DIRECTORY.into())
+}
+
+/// `PWD`, if it leads to the working directory through a link. NVRTC then records that spelling.
+fn linked_pwd(request: &Request) -> Option<OsString> {
+    let pwd = std::env::var_os("PWD").filter(|_| request.records_working_directory())?;
+    let real = std::env::current_dir().ok()?;
+    (pwd != real.as_os_str() && std::fs::canonicalize(&pwd).ok()? == real).then_some(pwd)
 }
 
 /// `None` if the cache is off.
@@ -154,7 +165,7 @@ fn cache_key<'a>(
     job.request.check_repeatable().map_err(|why| (Miss::Uncacheable, why))?;
     let mut fields = Fields::new(ENTRY_KIND);
     fields.add(&job.nvrtc.fingerprint().map_err(unusable)?).add(job.working_directory.to_bytes());
-    fields.add(&encode(&job.request).map_err(unusable)?);
+    fields.add(&encode(&(&job.request, &job.pwd)).map_err(unusable)?);
     Ok(Some((cache, CacheKey::with_variants(&fields, job.request.label()))))
 }
 

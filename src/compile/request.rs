@@ -20,8 +20,18 @@ const PRECOMPILED_HEADER_OPTIONS: [&str; 7] = [
     "pch-messages",
     "instantiate-templates-in-pch",
 ];
-/// These write absolute paths into the outputs.
-const DEBUG_OPTIONS: [&str; 4] = ["G", "device-debug", "lineinfo", "generate-line-info"];
+/// Debug information and the intermediate formats hold the working directory.
+const DIRECTORY_OPTIONS: [&str; 9] = [
+    "G",
+    "device-debug",
+    "lineinfo",
+    "generate-line-info",
+    "dlto",
+    "dlink-time-opt",
+    "optix-ir",
+    "enable-tile",
+    "tile-only",
+];
 /// These report how long the compile took.
 const TIMING_OPTIONS: [&str; 2] = ["time", "fdevice-time-trace"];
 const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
@@ -37,6 +47,8 @@ pub struct Request {
     pub options: Vec<CString>,
     /// Without one, NVRTC names some symbols after the time and its process id.
     pub random_seed: Option<u32>,
+    /// Whether a file that starts with a byte order mark is decoded for NVRTC, which would refuse it.
+    pub decodes_marked_files: bool,
 }
 
 /// Each output has the bytes that NVRTC gave, so the log and the PTX end with a NUL.
@@ -89,8 +101,8 @@ impl Request {
         options.filter(|option| !is_one_of(option, &PRECOMPILED_HEADER_OPTIONS))
     }
 
-    pub fn has_debug_info(&self) -> bool {
-        self.options.iter().any(|option| is_one_of(option, &DEBUG_OPTIONS))
+    pub fn records_working_directory(&self) -> bool {
+        self.options.iter().any(|option| is_one_of(option, &DIRECTORY_OPTIONS))
     }
 
     /// The value of the last option with one of these names.

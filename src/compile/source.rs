@@ -77,6 +77,7 @@ impl<'a> Source<'a> {
             name_expressions: self.kernel_names.iter().map(|name| name_expression(name)).collect(),
             options: [arch].into_iter().chain(self.options.iter().map(|&option| option.into())).collect(),
             random_seed: Some(self.random_seed()),
+            decodes_marked_files: true,
         })
     }
 

@@ -36,6 +36,8 @@ mod cubin_registry;
 
 mod source;
 
+mod route;
+
 mod allocator;
 
 mod var;

@@ -2,6 +2,7 @@
 
 pub(crate) mod child;
 pub(crate) mod loaded_object;
+pub(crate) mod mapped_file;
 pub(crate) mod own_library;
 pub(crate) mod process;
 pub mod settings;
