@@ -57,8 +57,8 @@ cannot_run=(
   'DiskFault\.(WhicheverFileOperation|AnEntryThatIsGone|ADiskWithoutLocks)' # qemu has no seccomp,
   MemoryCap                                                                 # ignores limits on the address space,
   BusyFork.AChildsThreadsCanWait                                            # and crashes on this fork.
-  ^compiler_test ^warm_start # NVRTC takes minutes for these; other suites still compile in the helper.
-  AnotherUsers               # The namespace has one user.
-  StateIsValidJson           # ctest would hand this machine's Python to qemu.
+  ^compiler_test ^route_test ^warm_start # NVRTC takes minutes for these; other suites still compile in the helper.
+  AnotherUsers                           # The namespace has one user.
+  StateIsValidJson                       # ctest would hand this machine's Python to qemu.
 )
 run_ctest "$folder" --exclude-regex "$(IFS='|' && echo "${cannot_run[*]}")" "$@"
