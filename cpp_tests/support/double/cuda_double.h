@@ -162,8 +162,8 @@ int calls(const std::string& call = kEveryCall);
 std::vector<std::string> call_history();
 
 // How many of each kind of resource are alive; kinds with none are left out. The kinds are "allocations",
-// "libraries", "streams", "graphs", "context references", "pushed contexts", "handles", "reservations",
-// "mappings", "bindings" and "pinned allocations".
+// "libraries", "streams", "graphs", "user objects", "context references", "pushed contexts", "handles",
+// "reservations", "mappings", "bindings" and "pinned allocations".
 using Resources = std::map<std::string, int>;
 Resources live();
 int live(const std::string& kind);

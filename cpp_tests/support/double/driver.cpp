@@ -7,6 +7,7 @@ namespace cuda_double {
 namespace {
 
 thread_local const char* running_call = nullptr;
+thread_local bool in_destructor = false;
 
 std::string unversioned(const std::string& name) { return name.substr(0, name.rfind("_v2")); }
 
@@ -51,6 +52,7 @@ Driver& driver() {
 }
 
 CUresult call(const char* symbol, const std::function<void()>& body, Needs needs) {
+  if (in_destructor) return flag("C7: a user object's destructor calls the driver"), CUDA_ERROR_NOT_PERMITTED;
   const std::string name = unversioned(symbol);
   run_hooks(name);
   Driver& state = driver();
@@ -79,6 +81,12 @@ CUresult call(const char* symbol, const std::function<void()>& body, Needs needs
 
 std::unique_lock<std::mutex> lock_unless_in_call() {
   return running_call ? std::unique_lock<std::mutex>() : std::unique_lock(driver().mutex);
+}
+
+void run_destructor(CUhostFn destroy, void* data) {
+  in_destructor = true;
+  destroy(data);
+  in_destructor = false;
 }
 
 void refuse(CUresult code) { throw Refusal{code}; }
@@ -172,6 +180,7 @@ Resources live() {
     Resources counts{{"libraries", state.libraries.size()},
                      {"streams", state.streams.size()},
                      {"graphs", state.graphs.size()},
+                     {"user objects", state.user_objects.size()},
                      {"handles", state.handles.size()},
                      {"reservations", state.reservations.size()},
                      {"mappings", state.mappings.size()},

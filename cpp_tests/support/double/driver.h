@@ -56,13 +56,22 @@ struct Capture {
   std::thread::id thread;
   CUstreamCaptureMode mode;
   bool spoiled = false;
-  std::vector<Work> work;
+  CUgraph graph;  // its handle is the capture's id too
 };
 
 struct Stream {
   int device;
   bool blocking;
   std::optional<Capture> capture;
+  CUgreenCtx green_context = nullptr;
+};
+
+// Its deleter is a user object's destructor.
+using UserObject = std::shared_ptr<void>;
+
+struct Graph {
+  std::vector<Work> work;
+  std::vector<UserObject> objects;
 };
 
 struct Mapping {
@@ -92,7 +101,9 @@ struct Driver {
   std::map<CUlibrary, Library> libraries;
   std::map<const void*, Kernel> kernels;
   std::map<CUstream, Stream> streams;
-  std::map<const void*, std::vector<Work>> graphs;
+  std::map<const void*, Graph> graphs;
+  std::multimap<CUuserObject, UserObject> user_objects;  // the references that callers own
+  std::map<CUgreenCtx, int> green_contexts;              // each one's device
   std::list<Work> queue;
   std::map<CUmemGenericAllocationHandle, std::shared_ptr<SharedObject>> handles;
   std::set<CUmemGenericAllocationHandle> imported;
@@ -125,6 +136,9 @@ CUresult call(const char* name, const std::function<void()>& body, Needs needs =
 
 // For what both tests and emulated kernels call: takes the lock, unless this thread's call holds it.
 std::unique_lock<std::mutex> lock_unless_in_call();
+
+// Runs a user object's destructor, and flags any call that it makes.
+void run_destructor(CUhostFn destroy, void* data);
 
 struct Refusal {
   CUresult code;
@@ -169,6 +183,9 @@ Kernel find_kernel(const void* kernel);
 const Module& module_for(const Library& library, int device);
 const KernelCode& code_for(const Kernel& kernel, int device);
 int dynamic_shared_limit(const Kernel& kernel, int device);
+
+// graph.cpp
+Graph& find_graph(const void* graph);
 
 // stream.cpp
 int stream_device(CUstream stream);

@@ -85,6 +85,11 @@ std::vector<Module> read_cubin(const char* image) {
     const int type = ELF64_ST_TYPE(symbol.st_info);
     if (type == STT_FUNC && (symbol.st_other & kEntryPoint)) {
       KernelCode& code = module.kernels[name] = read_kernel_info(contents[".nv.info." + name]);
+      each_attribute(contents[".nv.info"], [&](char attribute, const char* value) {
+        constexpr char kRegisters = 0x2f;
+        if (attribute != kRegisters || read_at<uint32_t>(value) != at / sizeof symbol) return;
+        code.registers = std::max(1, read_at<int>(value + 4));
+      });
       // From sm_90 on, a linked section starts with 1 KiB that is the driver's and does not count.
       const int reserved = module.sm >= 90 && header.e_type == ET_EXEC ? 1024 : 0;
       code.static_shared_bytes = std::max(0, sizes[".nv.shared." + name] - reserved);
@@ -141,6 +146,8 @@ std::vector<Module> read_fatbin(const char* image) {
 }  // namespace
 
 bool Module::runs_on(int device_sm) const {
+  // As nvlink has it: sm_101 is sm_110's old name, and no part of sm_100's family.
+  if (sm == 101 && !ptx) return device_sm == 101 || device_sm == 110;
   if (suffix == 'a') return device_sm == sm;
   return device_sm >= sm && ((ptx && !suffix) || device_sm / 10 == sm / 10);
 }

@@ -1,6 +1,7 @@
 // Reads what the driver would from a cubin, a fatbin or PTX.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <string>
@@ -12,6 +13,10 @@ struct KernelCode {
   std::vector<size_t> parameter_sizes;
   int static_shared_bytes = 0;
   std::array<unsigned, 3> required_cluster{};  // zeros unless the source has __cluster_dims__
+  int registers = 8;                           // for each thread; of PTX, its .maxnreg
+
+  // A block has 65,536 registers. Threads get them in eights, and in groups of four warps.
+  int max_threads() const { return std::min(1024, 65536 / ((registers + 7) / 8 * 8) / 128 * 128); }
 };
 
 // The code for one architecture.

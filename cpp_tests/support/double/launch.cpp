@@ -92,6 +92,7 @@ void enqueue_launch(const CUlaunchConfig* config, CUfunction function, void** ar
   Library& library = find_library(kernel.library);
   const KernelCode& code = code_for(kernel, launch.device);
   check_shape(launch);
+  if (volume(launch.block) > code.max_threads()) refuse(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
   if (launch.shared_bytes > static_cast<unsigned>(dynamic_shared_limit(kernel, launch.device))) {
     refuse(CUDA_ERROR_INVALID_VALUE);
   }

@@ -1,6 +1,7 @@
 // Libraries, their kernels and their globals: rules L.
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "driver.h"
 
@@ -83,8 +84,10 @@ const Module& module_for(const Library& library, int device) {
     return std::tuple(!module.ptx, module.sm, module.suffix != 0);
   };
   if (library.modules.empty()) refuse(CUDA_ERROR_INVALID_IMAGE);
+  const char* const forced = std::getenv("CUDA_FORCE_PTX_JIT");
   const Module* best = nullptr;
   for (const Module& module : library.modules) {
+    if (forced && *forced == '1' && !module.ptx) continue;
     if (module.runs_on(device_at(device).sm) && (!best || rank(module) >= rank(*best))) best = &module;
   }
   if (!best && library.is_ptx) {
@@ -146,7 +149,7 @@ CUresult cuLibraryUnload(CUlibrary handle) {
     forbid_during_capture();
     for (const auto& context : state.context_references) drain_device(context.first);
     for (const auto& graph : state.graphs) {
-      if (uses_it(graph.second)) flag("L6: unloaded while a graph holds one of its kernels");
+      if (uses_it(graph.second.work)) flag("L6: unloaded while a graph holds one of its kernels");
     }
     for (const auto& global : library.globals) deallocate(global.second);
     erase_where(state.kernels, [&](const auto& kernel) { return kernel.second.library == handle; });
@@ -163,6 +166,22 @@ CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary handle, const char* name
     output(kernel) = library.handles.try_emplace(name, new_handle<CUkernel>()).first->second;
     driver().kernels[*kernel] = {handle, name, -1};
   });
+}
+
+CUresult cuLibraryEnumerateKernels(CUkernel* kernels, unsigned count, CUlibrary handle) {
+  return call(__func__, [&] {
+    Library& library = find_library(handle);
+    for (const auto& [name, code] : module_for(library, 0).kernels) {
+      if (count-- == 0) break;
+      *kernels = library.handles.try_emplace(name, new_handle<CUkernel>()).first->second;
+      driver().kernels[*kernels++] = {handle, name, -1};
+    }
+  });
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+  return call(__func__,
+              [&] { output(name) = lookup(driver().kernels, kernel, "L6: not a kernel").name.c_str(); });
 }
 
 CUresult cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary handle, const char* name) {
@@ -192,6 +211,10 @@ CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkern
     const Kernel kernel = find_kernel(handle);
     if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
       output(value) = dynamic_shared_limit(kernel, device);
+    } else if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS) {
+      output(value) = code_for(kernel, device).registers;
+    } else if (attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) {
+      output(value) = code_for(kernel, device).max_threads();
     } else {
       require(attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, "the double does not know this attribute");
       output(value) = code_for(kernel, device).static_shared_bytes;

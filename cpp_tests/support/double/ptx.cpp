@@ -83,6 +83,8 @@ std::vector<Module> read_ptx(const std::string& source) {
     } else if (word == ".reqnctapercluster" && kernel) {
       auto& [x, y, z] = kernel->required_cluster;
       words >> x >> word >> y >> word >> z;
+    } else if (word == ".maxnreg" && kernel) {
+      words >> kernel->registers;
     } else if (word == ".shared") {
       (kernel ? kernel->static_shared_bytes : shared_by_all) += read_ptx_variable(words).bytes.size();
     } else if ((word == ".global" || word == ".const") && depth == 0 && previous != ".extern") {

@@ -1,4 +1,4 @@
-// Streams, the queue of delayed work, capture and graphs: rules C, A3 and A4.
+// Streams, the queue of delayed work, and capture: rules C, A3 and A4.
 #include "driver.h"
 
 namespace cuda_double {
@@ -6,8 +6,12 @@ namespace {
 
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
-// Null for a default stream.
+// Null for a default stream. A thread's own is among the streams only while it captures.
 Stream* find_stream(CUstream stream) {
+  if (const auto own = driver().streams.find(stream);
+      stream == CU_STREAM_PER_THREAD && own != driver().streams.end()) {
+    return own->second.capture->thread == std::this_thread::get_id() ? &own->second : nullptr;
+  }
   if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) return nullptr;
   return &lookup(driver().streams, stream, "C4: not a live stream");
 }
@@ -39,15 +43,19 @@ void run_queued(Predicate due) {
   });
 }
 
-std::vector<Work>& find_graph(const void* graph) {
-  return lookup(driver().graphs, graph, "C4: not a live graph");
+// The capture's graph, or null.
+CUgraph query_capture(CUstream handle, CUstreamCaptureStatus* status) {
+  const Stream* stream = find_stream(handle);
+  if (!stream && context_stack().empty()) refuse(CUDA_ERROR_INVALID_CONTEXT);
+  output(status) = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (!stream || !stream->capture) return nullptr;
+  *status = stream->capture->spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  return stream->capture->spoiled ? nullptr : stream->capture->graph;
 }
 
-CUresult destroy_graph(const char* name, const void* graph) {
-  return call(name, [&] {
-    find_graph(graph);
-    driver().graphs.erase(graph);
-  });
+CUcontext context_of_stream(CUstream stream) {
+  if (!find_stream(stream) && context_stack().empty()) refuse(CUDA_ERROR_INVALID_CONTEXT);
+  return context_of(stream_device(stream));
 }
 
 }  // namespace
@@ -65,7 +73,7 @@ void enqueue(Work work) {
   }
   if (stream && stream->capture) {
     if (stream->capture->spoiled) refuse(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    stream->capture->work.push_back(std::move(work));
+    find_graph(stream->capture->graph).work.push_back(std::move(work));
   } else {
     driver().queue.push_back(std::move(work));
   }
@@ -122,10 +130,19 @@ CUresult cuStreamDestroy(CUstream stream) {
   });
 }
 
-CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
   return call(__func__, [&] {
-    if (!find_stream(stream) && context_stack().empty()) refuse(CUDA_ERROR_INVALID_CONTEXT);
-    output(context) = context_of(stream_device(stream));
+    const Stream* stream = find_stream(handle);
+    if (stream && stream->green_context && driver().config.driver_version < 13000)
+      refuse(CUDA_ERROR_NOT_SUPPORTED);
+    output(context) = context_of_stream(handle);
+  });
+}
+
+CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* context, CUgreenCtx* green_context) {
+  return call(__func__, [&] {
+    output(context) = context_of_stream(handle);
+    output(green_context) = find_stream(handle) ? find_stream(handle)->green_context : nullptr;
   });
 }
 
@@ -156,10 +173,19 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 
 CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
   return call(__func__, [&] {
-    Stream* stream = find_stream(handle);
-    require(stream, "C4: the legacy stream cannot be captured", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    require(!stream->capture, "C4: this stream is capturing already", CUDA_ERROR_ILLEGAL_STATE);
-    stream->capture = Capture{std::this_thread::get_id(), mode, false, {}};
+    if (handle == CU_STREAM_PER_THREAD) {
+      const Stream own{current_device(), true, Capture{std::this_thread::get_id(), mode, false, nullptr}};
+      require(driver().streams.emplace(handle, own).second,
+              "the double captures one thread's own stream at a time");
+    } else {
+      require(find_stream(handle), "C4: the legacy stream cannot be captured",
+              CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+      require(!find_stream(handle)->capture, "C4: this stream is capturing already",
+              CUDA_ERROR_ILLEGAL_STATE);
+    }
+    const auto graph = new_handle<CUgraph>();
+    driver().graphs[graph] = {};
+    find_stream(handle)->capture = Capture{std::this_thread::get_id(), mode, false, graph};
   });
 }
 
@@ -168,28 +194,50 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
     Stream* stream = find_stream(handle);
     require(stream && stream->capture, "C4: this stream is not capturing", CUDA_ERROR_ILLEGAL_STATE);
     const Capture capture = *std::exchange(stream->capture, std::nullopt);
-    if (graph) *graph = nullptr;
+    if (handle == CU_STREAM_PER_THREAD) driver().streams.erase(handle);
+    if (graph) *graph = capture.spoiled ? nullptr : capture.graph;
+    if (capture.spoiled || !graph) driver().graphs.erase(capture.graph);
     if (capture.spoiled) refuse(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    if (graph) driver().graphs[*graph = new_handle<CUgraph>()] = capture.work;
   });
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return call(__func__, [&] { query_capture(stream, status); });
+}
+
+// CUDA 13's header no longer declares it.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                              CUgraph* graph, const CUgraphNode** dependencies,
+                                              size_t* count) {
   return call(__func__, [&] {
-    const std::vector<Work>& work = find_graph(graph);
-    driver().graphs[output(executable) = new_handle<CUgraphExec>()] = work;
+    require(!dependencies && !count, "the double does not know a capture's dependencies");
+    const CUgraph capturing = query_capture(stream, status);
+    if (capturing && id) *id = reinterpret_cast<uintptr_t>(capturing);
+    if (capturing && graph) *graph = capturing;
   });
 }
 
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+// A green context has the whole of its device here, so its resources say nothing.
+CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource* resource, CUdevResourceType) {
+  return call(__func__, [&] { device_at(device), output(resource) = {}; });
+}
+
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc* description, CUdevResource*, unsigned) {
+  return call(__func__, [&] { output(description) = new_handle<CUdevResourceDesc>(); });
+}
+
+CUresult cuGreenCtxCreate(CUgreenCtx* context, CUdevResourceDesc, CUdevice device, unsigned) {
+  return call(__func__,
+              [&] { driver().green_contexts[output(context) = new_handle<CUgreenCtx>()] = device; });
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx context) {
+  return call(__func__, [&] { require(driver().green_contexts.erase(context), "P9: not a green context"); });
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx context, unsigned, int) {
   return call(__func__, [&] {
-    for (Work work : find_graph(executable)) {
-      work.stream = stream;
-      enqueue(std::move(work));
-    }
+    const int device = lookup(driver().green_contexts, context, "P9: not a green context");
+    driver().streams[output(stream) = new_handle<CUstream>()] = {device, false, {}, context};
   });
 }
-
-CUresult cuGraphDestroy(CUgraph graph) { return destroy_graph(__func__, graph); }
-
-CUresult cuGraphExecDestroy(CUgraphExec executable) { return destroy_graph(__func__, executable); }
