@@ -592,10 +592,11 @@ DevregStatus CubinObj_deserialize(const void *buffer,
 DevregStatus CubinObj_clone(const struct DevregCubin *cubin, struct DevregCubin **clone);
 
 // Gives up a handle. Destroying the last copy of a cubin unloads its library, so its launches must
-// have finished.
+// have finished. A graph that captured one of them keeps the library loaded. Once the last such graph is gone,
+// devreg's next load, unload or `CubinObjRegistry_clear` unloads it.
 void CubinObj_destroy(struct DevregCubin *cubin);
 
-// Checks that the image is whole, gives it to the driver, and opts in to its kernel's shared memory.
+// Checks that the image lies within its size, gives it to the driver, and opts in to its kernel's shared memory.
 // The code is loaded now into the current context, if there is one, and into any other by its first launch.
 // Does nothing the second time. Needs no current context, and leaves a stream capture intact.
 //
@@ -629,8 +630,9 @@ DevregStatus CubinObj_getGlobal(const struct DevregCubin *cubin,
                                 size_t *size);
 
 // Copies the initial value of a global of an initialized cubin, which is named as for `CubinObj_getGlobal`.
-// A value that the image states needs no context. One that only the driver knows is read from the current
-// context as it is now; if it is large enough to hold an address, a context must be current.
+// A value that the image states needs no context. One that only the driver knows, as when a GPU could run
+// several members that differ, is read from the current context as it is now; if it is large enough to hold an
+// address, a context must be current.
 //
 // Fails with `DEVREG_NOT_FOUND`, with `DEVREG_BAD_DATA` if the global does not have `value_size` bytes, with
 // `DEVREG_INVALID_ARGUMENT` if it needs a context and none is current, or with `DEVREG_DRIVER_ERROR`.
@@ -648,9 +650,10 @@ size_t CubinObj_getSerializationSize(const struct DevregCubin *cubin);
 DevregStatus CubinObj_serialize(const struct DevregCubin *cubin, void *buffer, size_t buffer_size);
 
 // Launches the cubin's own kernel on `stream`, a `CUstream` of any GPU, or null for the current context's
-// default. `kernel_params` points to each of the kernel's arguments, and may be null if it has none.
+// legacy stream; a host with per-thread default streams passes `CU_STREAM_PER_THREAD`. `kernel_params` points
+// to each of the kernel's arguments, and may be null if it has none.
 //
-// Takes no lock and allocates nothing.
+// Outside a capture, takes no lock and allocates nothing after the first launch on a GPU.
 // Fails with `DEVREG_INVALID_ARGUMENT` before `CubinObj_initialize`, with `DEVREG_UNAVAILABLE` in a forked
 // child, or with `DEVREG_DRIVER_ERROR`.
 DevregStatus CubinObj_launch(const struct DevregCubin *cubin,
@@ -676,10 +679,11 @@ void *devreg_kernel_handle(const struct DevregKernel *kernel);
 
 // Launches a kernel with `shared_memory_size` bytes of dynamic shared memory. `stream` and `kernel_params`
 // are as for `CubinObj_launch`. `attributes` is an array of the driver's `CUlaunchAttribute`, which is passed
-// on unread: a cluster size, a cooperative launch, or anything else that the driver knows.
+// on unchanged: a cluster size, a cooperative launch, or anything else that the driver knows.
 //
-// The first launch that needs over 48 KiB, static shared memory included, opts in on every GPU. Once a size
-// has been launched, a launch with no more than that takes no lock and allocates nothing.
+// The first launch that needs over 48 KiB, static shared memory included, opts in on every GPU, and a cluster
+// of over 8 blocks opts in on its own. Once a size has been launched, a launch with no more than that takes no
+// lock and allocates nothing, outside a capture.
 // Fails with `DEVREG_UNAVAILABLE` in a forked child, or with `DEVREG_DRIVER_ERROR`.
 DevregStatus devreg_kernel_launch(const struct DevregKernel *kernel,
                                   struct DevregDim3 grid,
@@ -749,12 +753,12 @@ DevregStatus CubinObjRegistry_insertCubin(const struct DevregCubinRegistry *regi
 
 // The key's cubin, or null. Takes no lock.
 //
-// The registry owns the result, which is valid until the registry is cleared or destroyed.
+// The registry owns the result, which is valid until its key is removed, or the registry is cleared or destroyed.
 const struct DevregCubin *CubinObjRegistry_getCubin(const struct DevregCubinRegistry *registry,
                                                     const void *key,
                                                     size_t key_size);
 
-// Gives a handle to the key's cubin, which outlives a clear and the registry. Destroy it afterwards.
+// Gives a handle to the key's cubin, which outlives its entry and the registry. Destroy it afterwards.
 // Fails with `DEVREG_NOT_FOUND`.
 DevregStatus CubinObjRegistry_acquireCubin(const struct DevregCubinRegistry *registry,
                                            const void *key,
@@ -769,6 +773,12 @@ DevregStatus CubinObjRegistry_acquireCubin(const struct DevregCubinRegistry *reg
 DevregStatus CubinObjRegistry_merge(const struct DevregCubinRegistry *registry,
                                     const struct DevregCubinRegistry *other,
                                     bool initialize);
+
+// Releases the key's entry as `CubinObj_destroy` does. Pointers to the other entries stay valid.
+// Fails with `DEVREG_NOT_FOUND`.
+DevregStatus CubinObjRegistry_removeCubin(const struct DevregCubinRegistry *registry,
+                                          const void *key,
+                                          size_t key_size);
 
 // Releases every entry as `CubinObj_destroy` does. Pointers from `CubinObjRegistry_getCubin` become invalid.
 DevregStatus CubinObjRegistry_clear(const struct DevregCubinRegistry *registry);
@@ -902,6 +912,8 @@ DevregStatus Om2VarManager_GetOrCreateTypedVarAddr(const struct DevregVarManager
 // One thread runs `load` while others wait, also if the variable was adopted or allocated earlier, with any
 // memory type. If `load` fails, the memory stays and the next caller tries. A variable that is released is
 // loaded anew. Takes no lock if the variable is loaded. Also fails with `DEVREG_CALLBACK_FAILED`.
+//
+// With a built-in CUDA allocator, `load` runs with a context of the variable's GPU current.
 DevregStatus Om2VarManager_GetOrLoadVarAddr(const struct DevregVarManager *manager,
                                             const char *key,
                                             size_t key_size,
@@ -990,6 +1002,9 @@ DevregStatus Om2VarManager_GetStats(const struct DevregVarManager *manager,
 DevregStatus Om2VarManagerPool_GetManager(uint64_t session_id,
                                           const struct DevregAllocator *allocator,
                                           struct DevregVarManager **manager);
+
+// `Om2VarManagerPool_GetManager` with a null allocator, but starts no session. Fails with `DEVREG_NOT_FOUND`.
+DevregStatus Om2VarManagerPool_FindManager(uint64_t session_id, struct DevregVarManager **manager);
 
 // Takes the session out of the pool and finalizes its manager, which other handles can go on using.
 //

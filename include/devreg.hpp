@@ -10,6 +10,7 @@
 #include "devreg/mcast.hpp"
 #include "devreg/multicast.hpp"
 #include "devreg/source.hpp"
+#include "devreg/typed_registry.hpp"
 #include "devreg/var.hpp"
 
 #endif

@@ -159,7 +159,7 @@ fn ptx_reads_the_same_however_an_editor_saved_it() {
         assert!(Image::is_known_kind(&saved) && refusal(&saved[..saved.len() / 2]).contains("truncated"));
         saved.push(0);
         assert_eq!(
-            Image::parse_terminated(&saved, || None).unwrap().terminated(),
+            Image::parse_terminated(&saved, &|_| false).unwrap().terminated(),
             Some(format!("{plain}\0").as_bytes())
         );
     }
@@ -197,18 +197,24 @@ fn an_address_in_a_cubin_is_left_to_the_driver() {
 }
 
 #[test]
-fn loading_a_large_fatbin_unpacks_only_what_the_gpus_can_run() {
-    let small = sample("toolbox_zstd.fatbin");
-    let body = small[16..].repeat(60);
-    let large = [&small[..8], &(body.len() as u64).to_le_bytes(), &body, &[0]].concat();
-    let read = |fatbin: &[u8], sm| {
-        let image = Image::parse_terminated(fatbin, || Some(vec![sm])).unwrap();
-        [0, 1, 2].map(|index| image.members()[index].is_readable())
+fn only_the_wanted_members_of_a_fatbin_are_unpacked() {
+    let read = |name, number| {
+        let fatbin = [sample(name), vec![0]].concat();
+        let image = Image::parse_terminated(&fatbin, &|arch| arch.number == number).unwrap();
+        image.members().iter().map(|member| member.is_readable()).collect::<Vec<_>>()
     };
-    assert_eq!(read(&large, 86), [true, false, false]);
-    assert_eq!(read(&large, 120), [false, false, true]);
-    assert_eq!(read(&large, 75), [true; 3]);
-    assert_eq!(read(&[&small[..], &[0]].concat(), 86), [true; 3]);
+    assert_eq!(read("toolbox_zstd.fatbin", 80), [true, false, false]);
+    assert_eq!(read("toolbox_zstd.fatbin", 0), [false; 3]);
+    assert_eq!(read("toolbox_grouped.fatbin", 100), [true; 2]);
+    assert_eq!(read("toolbox_grouped.fatbin", 0), [false; 2]);
+}
+
+#[test]
+fn ptx_that_ptxas_takes_is_taken() {
+    let only_a_global = b"\x1a.version 8.0\n.target sm_90\n.global .u32 g = 3;\n\x1a";
+    assert_eq!(Image::parse(only_a_global).unwrap().global(b"g"), Some(3));
+    let text = "# 0 \"{.in\"\n#line 1\n.version 8.0\n.target sm_90\n.entry\n# 7 \"k.in\" 2\nk() { ret; }\n";
+    assert_eq!(Image::parse(text.as_bytes()).unwrap().kernels().unwrap(), [b"k"]);
 }
 
 #[test]

@@ -58,11 +58,13 @@ def compress(fatbinary: Path, members: dict[str, bytes], *options: str) -> bytes
 def toolbox_images(nvrtc: CDLL, newest: CDLL, fatbinary: Path, source: bytes) -> dict[str, bytes]:
     members = {arch: compile_image(nvrtc, source, arch) for arch in ("sm_80", "sm_90", "compute_90")}
     alike = {arch: compile_image(newest, source, arch) for arch in ("sm_100", "sm_100a")}
+    unlike = {arch: compile_image(nvrtc, source, arch) for arch in ("sm_90", "compute_80")}
     return {
         "toolbox_sm90.cubin": members["sm_90"],
         "toolbox_compute80.ptx": compile_image(nvrtc, source, "compute_80").rstrip(b"\0\n") + b"\n",
         "toolbox_lz4.fatbin": compress(fatbinary, members, "--compress-mode=speed"),
         "toolbox_zstd.fatbin": compress(fatbinary, members, "--compress-mode=size"),
+        "toolbox_unlike.fatbin": compress(fatbinary, unlike, "--compress-mode=speed"),
         "toolbox_grouped.fatbin": compress(fatbinary, alike, "--concat"),
     }
 

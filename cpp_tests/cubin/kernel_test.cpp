@@ -111,7 +111,7 @@ TEST_F(Kernels, AWarmLaunchByNameIsOneDriverCallBesideAGpuThatTheImageDoesNotSui
                      {"kernel \"stage\"", "a cubin for sm_90; GPU 1 is sm_75"}));
 }
 
-TEST_F(Kernels, AttributesReachTheDriverUnreadAndInOrder) {
+TEST_F(Kernels, AttributesReachTheDriverUnchangedAndInOrder) {
   const OnDevice gpu(0);
   const Cubin cubin = initialized(kToolboxCubin);
   const devreg::Kernel kernel = cubin.kernel("cluster_rank");
@@ -119,8 +119,6 @@ TEST_F(Kernels, AttributesReachTheDriverUnreadAndInOrder) {
   CUlaunchAttribute other{CU_LAUNCH_ATTRIBUTE_PRIORITY, {}, {}};
   cluster.value.clusterDim = {16, 1, 1};
   const auto launch = [&] { kernel.launch({16, 1, 1}, {1, 1, 1}, 0, gpu.stream, zeros, {other, cluster}); };
-  EXPECT_TRUE(throws(launch, DEVREG_DRIVER_ERROR, {"CUDA_ERROR_INVALID_CLUSTER_SIZE"}));
-  cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1, kernel.driver_handle(), 0);
   launch();
   EXPECT_EQ(cuda_double::last_launch()->attributes, (std::vector<unsigned>{8, 4}));
   const unsigned of_the_future = 5000;
@@ -133,9 +131,9 @@ TEST_F(Kernels, InitializingMakesNoContextAndPassesOverAFirstGpuThatDoesNotSuit)
   use_gpus({{75}, {90}});
   EXPECT_EQ(initialized(kToolboxFatbin, "stage", "stageSize").shared_memory_size(), 40u << 10);
   EXPECT_EQ(initialized(kToolboxPtx, "stage", "stageSize").shared_memory_size(), 36u << 10);
-  EXPECT_TRUE(throws([] { initialized("toolbox_grouped.fatbin", "stage", "stageSize"); }, DEVREG_DRIVER_ERROR,
-                     {"a fatbin for sm_100, sm_100a; GPU 0 is sm_75; GPU 1 is sm_90"}));
   EXPECT_EQ(cuda_double::calls("cuDevicePrimaryCtxRetain"), 0);
+  EXPECT_TRUE(throws([] { initialized("toolbox_grouped.fatbin", "stage"); }, DEVREG_DRIVER_ERROR,
+                     {"a fatbin for sm_100, sm_100a; GPU 0 is sm_75"}));
 }
 
 TEST_F(Kernels, UnlikeGpusEachGetTheSharedMemoryOfTheirOwnMember) {
@@ -149,17 +147,34 @@ TEST_F(Kernels, UnlikeGpusEachGetTheSharedMemoryOfTheirOwnMember) {
   }
 }
 
-TEST_F(Kernels, ALargeFatbinGivesItsNamesAndGlobalsFromTheMembersThatSuit) {
-  std::string image = sample(kToolboxFatbin);
-  for (const std::string body = image.substr(16); image.size() < 300000;) image += body;
-  const uint64_t body_size = image.size() - 16;
-  std::memcpy(&image[8], &body_size, sizeof body_size);
+TEST_F(Kernels, AFatbinIsUnpackedOnlyForANameThatTheDriverLacks) {
+  // The sample's first member is for sm_80. The second GPU could run it, so unpacking would find the damage.
+  use_gpus({{90}, {80}});
   const OnDevice gpu(0);
-  const DevregCubinOptions names{sizeof names, "stage", "stageSize", nullptr};
+  const std::string image = sample(kToolboxFatbin).replace(1000, 500, 500, '\0');
+  const DevregCubinOptions names{sizeof names, "_Z5stagePij", "stageSize", nullptr};
   const Cubin cubin(image, &names);
   cubin.initialize();
-  EXPECT_EQ(run(cubin.kernel(), cubin.shared_memory_size()).shared_bytes, 40u << 10);
-  EXPECT_EQ(cubin.read_global<int>("ops::bias"), 7);
+  EXPECT_EQ(run(cubin.kernel("_Z12cluster_rankPi"), cubin.shared_memory_size()).shared_bytes, 40u << 10);
+  EXPECT_EQ(cubin.global("_ZN3ops4biasE").size, 4u);
+  EXPECT_TRUE(throws([&] { cubin.kernel("stage"); }, DEVREG_BAD_DATA, {"does not unpack"}));
+}
+
+TEST_F(Kernels, AGreenContextsStreamWorksWithADriverWhoseOlderCallRefusesIt) {
+  cuda_double::Config config;
+  config.driver_version = 12080;
+  config.devices[1].sm = 86;
+  cuda_double::reset(config);
+  const OnDevice second(1), first(0);
+  CUgreenCtx green;
+  CUstream stream;
+  cuGreenCtxCreate(&green, nullptr, 1, CU_GREEN_CTX_DEFAULT_STREAM);
+  cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0);
+  const Cubin cubin = initialized(kToolboxFatbin, "stage", "stageSize");
+  cubin.launch({1, 1, 1}, {32, 1, 1}, stream, zeros);
+  EXPECT_EQ(cuda_double::last_launch()->shared_bytes, 36u << 10);
+  cuStreamDestroy(stream);
+  cuGreenCtxDestroy(green);
 }
 
 using Globals = cuda_double::Test;

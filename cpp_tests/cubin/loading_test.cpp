@@ -52,7 +52,7 @@ TEST_F(Loading, EveryKindOfImageGivesItsGlobalsWithOrWithoutAContext) {
   EXPECT_EQ(cuda_double::context_stack(), std::vector<CUcontext>{gpu.context});
 }
 
-TEST_F(Loading, ALaunchIsOneDriverCallWithEverythingPassedOn) {
+TEST_F(Loading, ALaunchOnlyAsksAboutACaptureAndPassesEverythingOn) {
   const OnDevice gpu(0);
   const Cubin cubin(sample(kLarge));
   EXPECT_TRUE(throws([&] { launch_on(gpu.stream, cubin); }, DEVREG_INVALID_ARGUMENT, {"initialized"}));
@@ -60,7 +60,8 @@ TEST_F(Loading, ALaunchIsOneDriverCallWithEverythingPassedOn) {
   for (const bool pdl : {false, true}) {
     const int before = cuda_double::calls();
     launch_on(gpu.stream, cubin, pdl ? DEVREG_LAUNCH_PDL : 0);
-    EXPECT_EQ(cuda_double::calls() - before, 2) << "the launch, and the test's own synchronisation";
+    EXPECT_EQ(cuda_double::calls() - before, 3)
+        << "the question, the launch, and the test's own synchronisation";
     const cuda_double::Launch launch = *cuda_double::last_launch();
     EXPECT_EQ(launch.grid, (std::array{2u, 3u, 4u}));
     EXPECT_EQ(launch.block, (std::array{32u, 2u, 1u}));
@@ -136,14 +137,17 @@ TEST_F(Loading, TheDriverNeverSeesATruncatedOrForeignImage) {
   for (const char* name : {kSmall, "small_sm80_abi7.cubin", kFatbin, kPtx}) {
     const std::string image = sample(name);
     const size_t end = name == kPtx ? image.rfind('}') + 1 : image.size();
-    for (size_t size = 0; size < end; ++size)
+    for (size_t size = 0; size < end; ++size) {
+      // PTX that stops between two declarations is whole, though it lacks the kernel.
+      if (name == kPtx && size > image.find(';') && size < image.find(".entry") + 6) continue;
       ASSERT_TRUE(refused(image.substr(0, size), {})) << name << " " << size;
+    }
     EXPECT_TRUE(refused(image.substr(0, end - 1), {"truncated"}));
   }
   EXPECT_TRUE(refused(sample(kSmall).replace(18, 1, "\x3e"), {"machine 62"}));
   EXPECT_TRUE(refused("PK\x03\x04 an archive", {"no cubin, fatbin or PTX", "504b0304"}));
   EXPECT_TRUE(refused("\xb1\x43\x62\x46 and a pointer", {"fatbin wrapper"}));
-  EXPECT_EQ(cuda_double::calls(), 0);
+  EXPECT_EQ(cuda_double::calls("cuLibraryLoadData"), 0);
 }
 
 TEST_F(Loading, NamesAreOptionsAndAWrongOneIsReported) {

@@ -1,6 +1,8 @@
 # Tests that hold on real GPUs, built once and run both on the driver double and on this machine's driver.
 add_library(hardware_tests OBJECT hardware.cpp kernels.cpp machine.cpp report.cpp one_gpu_test.cpp
-            allocator_test.cpp any_kernel_test.cpp driver_test.cpp kernel_test.cpp lifetime_test.cpp multicast_test.cpp)
+            allocator_test.cpp any_kernel_test.cpp driver_test.cpp kernel_test.cpp lifetime_test.cpp multicast_test.cpp
+            launch_test.cpp per_thread_stream.cpp)
+set_source_files_properties(per_thread_stream.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(hardware_tests PROPERTIES UNITY_BUILD ON)
 target_include_directories(hardware_tests PRIVATE "${PROJECT_SOURCE_DIR}/cpp_tests")
 target_include_directories(hardware_tests SYSTEM PUBLIC "${DEVREG_CUDA_INCLUDE}")
@@ -21,7 +23,7 @@ devreg_add_suite(hardware_test SOURCES on_gpu.cpp LIBRARIES hardware_tests)
 target_link_options(hardware_test PRIVATE -static-libstdc++)
 
 # The benchmarks that travel in the bundle.
-foreach(benchmark against_modules weights)
+foreach(benchmark against_driver weights)
   add_executable(${benchmark} EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/benchmarks/${benchmark}.cpp")
   target_include_directories(${benchmark} SYSTEM PRIVATE "${DEVREG_CUDA_INCLUDE}")
   target_compile_options(${benchmark} PRIVATE -O2)

@@ -152,3 +152,25 @@ TEST(CudaAllocator, RefusesAMissingGpuAndTooMuchMemory) {
     EXPECT_NE(manager.get_or_create("weights", 0, 16), nullptr);
   });
 }
+
+TEST(CudaAllocator, ALoaderRunsInItsGpusContextOnAnyThread) {
+  REQUIRE_GPUS(1);
+  in_processes(1, [](const ranks::Rank&) {
+    const int gpu = machine().gpus - 1, value = 7;
+    const auto load = [&](void* to, size_t size) {
+      CUdevice current;
+      CU(cuCtxGetDevice, &current);
+      EXPECT_EQ(current, gpu);
+      CU(cuMemcpyHtoD_v2, reinterpret_cast<CUdeviceptr>(to), &value, size);
+    };
+    for (const DevregAllocator* allocator : {devreg_allocator_cuda(), devreg_allocator_cuda_packed()}) {
+      devreg::VarManager manager(allocator);
+      void* const variable = manager.get_or_load("with no context", gpu, sizeof value, load);
+      EXPECT_EQ(current_context(), nullptr);
+      const Context first(0);
+      manager.get_or_load("with the first GPU's", gpu, sizeof value, load);
+      EXPECT_EQ(current_context(), first.context);
+      EXPECT_EQ(Context(gpu).read<int>(variable, 1)[0], value);
+    }
+  });
+}

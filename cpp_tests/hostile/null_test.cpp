@@ -65,6 +65,7 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
   SWEEP(CubinObjRegistry_insertCubin, registry, key, size_t{3}, cubin);
   SWEEP(CubinObjRegistry_getCubin, registry, key, size_t{3});
   SWEEP(CubinObjRegistry_acquireCubin, registry, key, size_t{3}, &cubins);
+  SWEEP(CubinObjRegistry_removeCubin, registry, key, size_t{3});
   SWEEP(CubinObjRegistry_merge, registry, registry, false);
   SWEEP(CubinObjRegistry_list, registry, visit<DevregCubinEntry>, any);
   SWEEP(CubinObjRegistry_getStats, registry, &registry_stats);
@@ -107,6 +108,7 @@ TEST_F(NullArguments, EveryPointerOfEveryExportIsRefusedOrAllowedAsTheHeaderSays
   Outputs<DevregLease, devreg_lease_destroy> leases;
   const DevregWrapperType wrappers = wrapper_type();
   SWEEP(Om2VarManagerPool_GetManager, uint64_t{1}, Optional{*allocator}, &managers);
+  SWEEP(Om2VarManagerPool_FindManager, uint64_t{1}, &managers);
   SWEEP(Om2VarManagerPool_GetWrapper, uint64_t{2}, *allocator, &wrappers, &found);
   SWEEP(Om2VarManagerPool_RemoveManager, uint64_t{1});
   SWEEP(Om2VarManagerPool_RemoveManagerWith, uint64_t{1}, *allocator);

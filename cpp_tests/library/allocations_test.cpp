@@ -23,7 +23,7 @@ TEST(PerTokenPath, AllocatesNothing) {
 
   const ptrdiff_t before = support::allocations_so_far();
   launch_by_name();
-  cubins.find("key")->launch({1, 1, 1}, {128, 1, 1}, nullptr, nullptr);
+  cubins.find("key")->launch({1, 1, 1}, {128, 1, 1}, /*a created stream*/ &cubins, nullptr);
   registerMcastDevMemBuffer(weight, findMcastDevMemBuffer(variables.find("weight", 0)));
   devreg::mcast::find_range(weight);
   EXPECT_EQ(support::allocations_so_far(), before);

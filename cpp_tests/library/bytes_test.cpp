@@ -1,3 +1,6 @@
+#include <array>
+#include <string_view>
+
 #include "support/testing.h"
 
 using devreg::ByteView;
@@ -17,4 +20,15 @@ TEST(ByteViews, TextEndsAtItsNulAndABinaryArrayIsWhole) {
 TEST(ByteViews, AnArrayThatCouldBeEitherDoesNotCompile) {
   EXPECT_FALSE((std::is_constructible_v<ByteView, char(&)[8]>));
   EXPECT_FALSE((std::is_constructible_v<ByteView, const char(&)[]>));
+}
+
+TEST(ByteViews, AnyContiguousContainerOfBytesIsWhole) {
+  const std::string expected("a\0", 2);
+  const unsigned char embedded[] = {'a', 0};
+  EXPECT_EQ(ByteView(embedded).str(), expected);
+  EXPECT_EQ(ByteView(std::string_view(expected)).str(), expected);
+  EXPECT_EQ(ByteView(std::vector<uint8_t>{'a', 0}).str(), expected);
+  EXPECT_EQ(ByteView(std::array<char, 2>{'a', 0}).str(), expected);
+  EXPECT_EQ(ByteView(std::vector<std::byte>{std::byte{'a'}, {}}).str(), expected);
+  EXPECT_FALSE((std::is_constructible_v<ByteView, std::vector<int>>));
 }

@@ -9,6 +9,9 @@ int main() {
   void* const addr = create_from_c(variables.handle());
   devreg::CubinRegistry cubins;
   cubins.insert_compiled("key", [] { return devreg::Cubin("image"); });
+  devreg::TypedRegistry<int> typed("kernel");
+  typed.insert_compiled(1, [] { return devreg::Cubin(std::vector<unsigned char>(4)); });
+  if (!typed.find(1) || !typed.remove(1)) return 1;
   devreg::MapManager mappings;
   mappings.map(addr, nullptr, addr, [](void*, void*) { return 0; });
 

@@ -24,6 +24,14 @@ TEST_F(Pool, RemovingASessionFreesAtOnceAndLeavesItsHolderAnEmptyManager) {
   EXPECT_EQ(pool::manager(0, device.allocator()).find("detached", 0), nullptr);
 }
 
+TEST_F(Pool, LookingAtASessionStartsNone) {
+  EXPECT_EQ(pool::find(77), nullptr);
+  void* const address = weight(77);  // a session of host memory would refuse this allocator
+  EXPECT_EQ(pool::find(77)->find("w", 0), address);
+  pool::remove(77);
+  EXPECT_EQ(pool::find(77), nullptr);
+}
+
 TEST_F(Pool, RemovedSessionsGiveDevregsOwnMemoryBack) {
   const auto churn = [&](uint64_t from, uint64_t to) {
     for (uint64_t session = from; session < to; ++session) weight(session), pool::remove(session);

@@ -42,13 +42,14 @@ pub fn blob(bytes: &[u8]) {
 /// An image is refused, or can be read as `CubinObj_initialize` and `devreg inspect` read it.
 pub fn image(bytes: &[u8]) {
     let terminated = [bytes, &[0]].concat();
-    let image = match Image::parse_terminated(&terminated, || None) {
+    let is_within_bounds = Image::parse_terminated(&terminated, &|_| false).is_ok();
+    let image = match Image::parse_terminated(&terminated, &|_| true) {
         Ok(image) => image,
         // A compressed member may claim more than the fuzzer's memory cap allows.
         Err(error) if error.kind() == Kind::OutOfMemory => return,
         Err(error) => return refused(&error),
     };
-    assert!(Image::is_known_kind(bytes));
+    assert!(is_within_bounds && Image::is_known_kind(bytes));
     if image.format() == "ptx" {
         let text = image.terminated().unwrap().split(|&byte| byte == 0).next().unwrap();
         assert_eq!(
@@ -58,7 +59,6 @@ pub fn image(bytes: &[u8]) {
         );
     }
     image.static_shared_memory_bound();
-    image.member_for(90);
     for member in image.members() {
         member.ptx_version();
         for global in member.globals().iter().take(8) {

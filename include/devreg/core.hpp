@@ -48,6 +48,17 @@ class ByteView {
   ByteView(const void* data, size_t size) noexcept : data_(static_cast<const char*>(data)), size_(size) {}
   ByteView(const std::string& text) noexcept : ByteView(text.data(), text.size()) {}
 
+  // All of a contiguous container of bytes, such as a vector, a std::array, a span or a string_view.
+  template <class Container,
+            class = typename std::enable_if<sizeof(*std::declval<const Container&>().data()) == 1>::type,
+            class = decltype(std::declval<const Container&>().size())>
+  ByteView(const Container& bytes) noexcept : ByteView(bytes.data(), static_cast<size_t>(bytes.size())) {}
+
+  // All of an array of unsigned char or std::byte, as `xxd -i` and `bin2c` write.
+  template <class Byte, size_t N,
+            class = typename std::enable_if<sizeof(Byte) == 1 && !std::is_same<Byte, char>::value>::type>
+  ByteView(const Byte (&array)[N]) noexcept : ByteView(array, N) {}
+
   // A pointer to text that ends with a NUL. A template, so that an array does not decay to it.
   template <class Text, class = typename std::enable_if<std::is_convertible<Text, const char*>::value &&
                                                         std::is_scalar<Text>::value>::type>
@@ -90,7 +101,6 @@ class Bytes {
 
   const char* data() const noexcept { return bytes_.data; }
   size_t size() const noexcept { return bytes_.size; }
-  operator ByteView() const noexcept { return ByteView(data(), size()); }
   std::string str() const { return ByteView(*this).str(); }
 
   // Empties this, and gives the struct for a C function to fill.

@@ -13,6 +13,17 @@
 struct CUkern_st;
 struct CUlib_st;
 
+// In a file that is built for per-thread default streams, stream 0 is CU_STREAM_PER_THREAD, as it is in that
+// file's own CUDA calls. The tag gives its launches other symbols, so that one program can have both kinds of
+// file.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define DEVREG_STREAM_ABI __attribute__((abi_tag("per_thread_stream")))
+#define DEVREG_STREAM(stream) ((stream) ? (stream) : reinterpret_cast<void*>(2))
+#else
+#define DEVREG_STREAM_ABI
+#define DEVREG_STREAM(stream) (stream)
+#endif
+
 namespace devreg {
 
 // One kernel of an initialized Cubin, valid as long as that is.
@@ -20,22 +31,24 @@ class Kernel {
  public:
   explicit Kernel(const DevregKernel* borrowed) noexcept : handle_(borrowed) {}
 
-  void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
-              void** kernel_params) const {
-    check(devreg_kernel_launch(handle_, grid, block, shared_memory_size, stream, kernel_params, nullptr, 0));
+  DEVREG_STREAM_ABI void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
+                                void** kernel_params) const {
+    check(devreg_kernel_launch(handle_, grid, block, shared_memory_size, DEVREG_STREAM(stream), kernel_params,
+                               nullptr, 0));
   }
 
   // `Attribute` is CUlaunchAttribute, or cudaLaunchAttribute, which has the same layout.
   template <class Attribute>
-  void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
-              void** kernel_params, const Attribute* attributes, uint32_t attribute_count) const {
+  DEVREG_STREAM_ABI void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
+                                void** kernel_params, const Attribute* attributes,
+                                uint32_t attribute_count) const {
     static_assert(sizeof(Attribute) == 72, "attributes must be the driver's CUlaunchAttribute");
-    check(devreg_kernel_launch(handle_, grid, block, shared_memory_size, stream, kernel_params, attributes,
-                               attribute_count));
+    check(devreg_kernel_launch(handle_, grid, block, shared_memory_size, DEVREG_STREAM(stream), kernel_params,
+                               attributes, attribute_count));
   }
   template <class Attribute>
-  void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
-              void** kernel_params, std::initializer_list<Attribute> attributes) const {
+  DEVREG_STREAM_ABI void launch(DevregDim3 grid, DevregDim3 block, uint32_t shared_memory_size, void* stream,
+                                void** kernel_params, std::initializer_list<Attribute> attributes) const {
     launch(grid, block, shared_memory_size, stream, kernel_params, attributes.begin(),
            static_cast<uint32_t>(attributes.size()));
   }
@@ -95,9 +108,9 @@ class Cubin {
     return ByteView(data, size);
   }
 
-  void launch(DevregDim3 grid, DevregDim3 block, void* stream, void** kernel_params,
-              uint64_t flags = 0) const {
-    check(CubinObj_launch(handle_, grid, block, stream, kernel_params, flags));
+  DEVREG_STREAM_ABI void launch(DevregDim3 grid, DevregDim3 block, void* stream, void** kernel_params,
+                                uint64_t flags = 0) const {
+    check(CubinObj_launch(handle_, grid, block, DEVREG_STREAM(stream), kernel_params, flags));
   }
 
   // By its symbol or its name in the source. Null is the cubin's own kernel.
@@ -183,16 +196,23 @@ class CubinRegistry {
     check(CubinObjRegistry_insertCubin(handle(), key.data(), key.size(), cubin.handle()));
   }
 
-  // Null if there is none. Valid until the registry is cleared or destroyed.
+  // Null if there is none. Valid until its key is removed, or the registry is cleared or destroyed.
   const Cubin* find(ByteView key) const noexcept {
     return Cubin::view(CubinObjRegistry_getCubin(handle(), key.data(), key.size()));
   }
 
-  // The result stays valid after the registry is cleared or destroyed. Throws if there is none.
+  // The result outlives its entry and the registry. Throws if there is none.
   Cubin acquire(ByteView key) const {
     DevregCubin* cubin;
     check(CubinObjRegistry_acquireCubin(handle(), key.data(), key.size(), &cubin));
     return Cubin::adopt(cubin);
+  }
+
+  // Returns false if the key had no cubin. Launches of that cubin must have finished.
+  bool remove(ByteView key) {
+    const DevregStatus status = CubinObjRegistry_removeCubin(handle(), key.data(), key.size());
+    if (status != DEVREG_NOT_FOUND) check(status);
+    return status == DEVREG_OK;
   }
 
   void merge(const CubinRegistry& other, bool initialize = false) {

@@ -132,6 +132,16 @@ inline VarManager manager(uint64_t session_id, const DevregAllocator* allocator 
   return VarManager::adopt(handle);
 }
 
+// Null if there is no such session. It starts none.
+inline std::unique_ptr<VarManager> find(uint64_t session_id) {
+  DevregVarManager* handle;
+  const DevregStatus status = Om2VarManagerPool_FindManager(session_id, &handle);
+  if (status == DEVREG_NOT_FOUND) return nullptr;
+  check(status);
+  VarManager found = VarManager::adopt(handle);
+  return std::unique_ptr<VarManager>(new VarManager(std::move(found)));
+}
+
 inline void remove(uint64_t session_id) { check(Om2VarManagerPool_RemoveManager(session_id)); }
 inline void destroy() { check(Om2VarManagerPool_Destroy()); }
 inline void abandon() { check(Om2VarManagerPool_Abandon()); }

@@ -11,6 +11,10 @@ pub const STUB_LIBRARY: c_int = CUDA_ERROR_STUB_LIBRARY as c_int;
 pub const NO_DEVICE: c_int = CUDA_ERROR_NO_DEVICE as c_int;
 /// Among much else, the code for a launch with too much shared memory.
 pub const INVALID_VALUE: c_int = CUDA_ERROR_INVALID_VALUE as c_int;
+pub const INVALID_CONTEXT: c_int = CUDA_ERROR_INVALID_CONTEXT as c_int;
+pub const INVALID_CLUSTER_SIZE: c_int = CUDA_ERROR_INVALID_CLUSTER_SIZE as c_int;
+/// A block's threads need more registers than it can have.
+pub const OUT_OF_RESOURCES: c_int = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES as c_int;
 /// The library has no kernel or global with that symbol.
 pub const NOT_FOUND: c_int = CUDA_ERROR_NOT_FOUND as c_int;
 /// The fabric manager is busy, so binding to a multicast object may succeed later.

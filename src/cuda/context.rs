@@ -25,16 +25,36 @@ impl Driver {
         Ok(Some(Device(device)))
     }
 
+    /// Makes the stream's context current.
+    ///
     /// # Safety
-    /// `stream` is null or a live stream.
-    pub(crate) unsafe fn stream_device(&'static self, stream: CUstream) -> Result<Option<Device>> {
+    /// `stream` is null, or a stream that outlives the result.
+    pub(super) unsafe fn enter_stream_context(&'static self, stream: CUstream) -> Result<Current<'static>> {
         let mut context = ptr::null_mut();
         // SAFETY: the caller's promise; a live stream keeps its context alive.
-        let _current = unsafe {
-            self.cuStreamGetCtx(stream, &mut context)?;
-            Current::push(self, context)?
-        };
-        self.current_device()
+        unsafe {
+            match self.get_stream_contexts {
+                // For a green context's stream this gives the primary context, where the older call may fail.
+                Some(get) => self.call("cuStreamGetCtx", || get(stream, &mut context, &mut ptr::null_mut())),
+                None => self.cuStreamGetCtx(stream, &mut context),
+            }?;
+            Current::push(self, context)
+        }
+    }
+
+    /// Runs `work` with a context of that GPU current: the thread's own if it is one, or else the primary one.
+    pub(crate) fn with_context_of(
+        &'static self,
+        ordinal: u32,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let device = self.device(ordinal)?;
+        if self.current_device()? == Some(device) {
+            return work();
+        }
+        let context =
+            RelaxedCapture::begin(self).and_then(|_relaxed| PrimaryContext::retain(self, device))?;
+        context.make_current().and_then(|_current| work())
     }
 
     /// Runs `enqueue` on a new stream of the current context, and waits for that stream. The default stream

@@ -66,6 +66,25 @@ impl Driver {
             .map(c_int::cast_unsigned)
     }
 
+    /// The largest grid and the largest block, along each axis.
+    pub(crate) fn shape_limits(&self, device: Device) -> Result<[[u32; 3]; 2]> {
+        let get = |attribute| self.device_attribute(device, attribute).map(c_int::cast_unsigned);
+        let axes = |x, y, z| Ok([get(x)?, get(y)?, get(z)?]);
+        let grid: Result<_> = axes(
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+        );
+        Ok([
+            grid?,
+            axes(
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+            )?,
+        ])
+    }
+
     pub fn describe(&self, device: Device) -> Result<GpuInfo> {
         let attribute = |attribute| self.device_attribute(device, attribute);
         // An older driver gives an error for an attribute that it does not know, which means no.

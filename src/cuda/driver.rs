@@ -1,4 +1,4 @@
-//! The driver's entry points. Every one exists in driver 12.1.
+//! The driver's entry points. Every one that is required exists in driver 12.1.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
@@ -24,12 +24,8 @@ macro_rules! driver_calls {
                 /// As `cuda.h` says for this function.
                 #[inline]
                 pub(crate) unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
-                    self.check_process()?;
                     // SAFETY: the caller's promise.
-                    match unsafe { (self.calls.$name)($($argument),*) } {
-                        0 => Ok(()),
-                        code => Err(self.failure(stringify!($name), code)),
-                    }
+                    self.call(stringify!($name), || unsafe { (self.calls.$name)($($argument),*) })
                 }
             )*
         }
@@ -56,6 +52,11 @@ driver_calls! {
     cuStreamDestroy_v2(stream: CUstream);
     cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
     cuStreamSynchronize(stream: CUstream);
+    cuStreamIsCapturing(stream: CUstream, status: *mut CUstreamCaptureStatus);
+    cuUserObjectCreate(object: *mut CUuserObject, data: *mut c_void, destroy: CUhostFn, references: c_uint,
+        flags: c_uint);
+    cuUserObjectRelease(object: CUuserObject, references: c_uint);
+    cuGraphRetainUserObject(graph: CUgraph, object: CUuserObject, references: c_uint, flags: c_uint);
     cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
     cuMemFree_v2(address: CUdeviceptr);
     cuMemHostAlloc(address: *mut *mut c_void, size: usize, flags: c_uint);
@@ -99,16 +100,37 @@ driver_calls! {
 }
 
 type GetErrorName = unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int;
+type GetStreamContexts = unsafe extern "C" fn(CUstream, *mut CUcontext, *mut CUgreenCtx) -> c_int;
+type GetCaptureInfo = unsafe extern "C" fn(
+    CUstream,
+    *mut u32,
+    *mut u64,
+    *mut CUgraph,
+    *mut *const CUgraphNode,
+    *mut usize,
+) -> c_int;
 
 pub struct Driver {
     calls: Calls,
     /// Kept apart from `calls`: cudarc's signature takes a Rust enum, which cannot hold a newer driver's
     /// codes.
     get_error_name: Option<GetErrorName>,
+    /// `cuStreamGetCtx_v2`, which came with driver 12.5.
+    pub(super) get_stream_contexts: Option<GetStreamContexts>,
+    /// `cuStreamGetCaptureInfo_v2`. Every driver has it, but CUDA 13's header, and so cudarc, has only its
+    /// successor.
+    pub(super) get_capture_info: GetCaptureInfo,
     pub path: Vec<u8>,
     process: Process,
     /// Threads that race each call `cuInit`, which is harmless.
     started: OnceBool,
+}
+
+/// # Safety
+/// `F` is the type of a pointer to that function.
+unsafe fn function<F>(library: &SharedObject, name: &str) -> Option<F> {
+    // SAFETY: the caller's promise.
+    library.symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
 }
 
 impl Driver {
@@ -128,21 +150,34 @@ impl Driver {
         }
         let library = SharedObject::open("the CUDA driver", &settings::CUDA_LIBRARY, &[c"libcuda.so.1"])?;
         let path = library.path();
-        let calls = Calls::find(&library).map_err(|name| {
-            error!(
-                Unavailable,
-                "{} lacks {name}; devreg needs a CUDA driver of version 12.1 or later",
-                Quoted(&path)
-            )
-        })?;
-        let get_error_name = library.symbol("cuGetErrorName").map(|address| {
-            // SAFETY: a driver's function of this name has this signature.
-            unsafe { std::mem::transmute::<*mut c_void, GetErrorName>(address.as_ptr()) }
-        });
-        let process = Process::current();
-        Ok(DRIVER.get_or_init(|| {
-            Box::new(Self { calls, get_error_name, path, process, started: OnceBool::new() })
-        }))
+        let lacks = |name| {
+            let path = Quoted(&path);
+            error!(Unavailable, "{path} lacks {name}; devreg needs a CUDA driver of version 12.1 or later")
+        };
+        // SAFETY: a driver's functions of these names have these signatures.
+        let driver = unsafe {
+            let capture_info = "cuStreamGetCaptureInfo_v2";
+            Self {
+                calls: Calls::find(&library).map_err(lacks)?,
+                get_error_name: function(&library, "cuGetErrorName"),
+                get_stream_contexts: function(&library, "cuStreamGetCtx_v2"),
+                get_capture_info: function(&library, capture_info).ok_or_else(|| lacks(capture_info))?,
+                path,
+                process: Process::current(),
+                started: OnceBool::new(),
+            }
+        };
+        Ok(DRIVER.get_or_init(|| Box::new(driver)))
+    }
+
+    /// Makes a call of the driver, and turns its code into a result.
+    #[inline]
+    pub(super) fn call(&self, name: &str, call: impl FnOnce() -> c_int) -> Result<()> {
+        self.check_process()?;
+        match call() {
+            0 => Ok(()),
+            code => Err(self.failure(name, code)),
+        }
     }
 
     fn start(&self) -> Result<()> {

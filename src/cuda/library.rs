@@ -3,14 +3,33 @@
 use std::ffi::{CStr, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering};
 
-use cudarc::driver::sys::{CUjit_option, CUlibrary};
+use cudarc::driver::sys::{CUjit_option, CUlibrary, CUstream, CUuserObject_flags};
 
 use super::context::RelaxedCapture;
 use super::driver::Driver;
 use crate::error::{Result, ensure};
 use crate::image::{ArchKind, Image};
+use crate::sync::Mutex;
+
+/// The libraries whose last owner was a graph. The driver forbids calls from a user object's destructor, so they
+/// wait here for [`unload_abandoned`].
+static ABANDONED: Mutex<Vec<Library>> = Mutex::new(Vec::new());
+
+/// Unloading waits for running kernels, so call this only where the host expects a load or an unload.
+pub fn unload_abandoned() {
+    let libraries = std::mem::take(&mut *ABANDONED.lock_or_reset(Vec::new));
+    drop(libraries);
+}
+
+/// A user object's destructor, which runs on a thread of the driver.
+unsafe extern "C" fn release_from_graph(library: *mut c_void) {
+    // SAFETY: this is the reference that `give_to_capture` gave up.
+    if let Some(library) = Arc::into_inner(unsafe { Arc::from_raw(library.cast::<Library>()) }) {
+        ABANDONED.lock_or_reset(Vec::new).push(library);
+    }
+}
 
 /// Enough for the first errors, which are the useful ones. An error message has no room for more.
 const JIT_LOG_SIZE: usize = 2048;
@@ -44,6 +63,8 @@ pub struct Library {
     handle: CUlibrary,
     /// Only for an image that the driver may have to compile.
     jit_log: Option<Arc<JitLog>>,
+    /// The id of the last capture whose graph was given a reference, so that each takes one and not one a launch.
+    last_capture: AtomicU64,
 }
 
 // SAFETY: any thread may use a library.
@@ -52,16 +73,17 @@ unsafe impl Send for Library {}
 unsafe impl Sync for Library {}
 
 impl Library {
-    /// Opens the driver. [`Self::load`] is a separate step, so that the caller can read the JIT log if it
-    /// fails.
-    pub fn prepare(image: &Image<'_>) -> Result<Self> {
+    /// [`Self::load`] is a separate step, so that the caller can read the JIT log if it fails.
+    pub fn prepare(driver: &'static Driver, image: &Image<'_>) -> Self {
         let is_compiled =
             image.members().iter().all(|member| member.arch.is_some_and(|arch| arch.kind == ArchKind::Cubin));
-        Ok(Self { driver: Driver::get()?, handle: null_mut(), jit_log: (!is_compiled).then(JitLog::new) })
+        let jit_log = (!is_compiled).then(JitLog::new);
+        Self { driver, handle: null_mut(), jit_log, last_capture: u64::MAX.into() }
     }
 
     /// Gives the image to the driver. Call it only once.
     pub fn load(&mut self, image: &Image<'_>) -> Result<()> {
+        unload_abandoned();
         let _relaxed = RelaxedCapture::begin(self.driver)?;
         let text = image.terminated().expect("the image was parsed with its NUL");
         let (options, values, count) = self.jit_log.as_ref().map_or((null_mut(), null_mut(), 0), |log| {
@@ -74,6 +96,39 @@ impl Library {
             driver.cuLibraryLoadData(&mut handle, bytes, options, values, count, null_mut(), null_mut(), 0)
         }?;
         self.handle = handle;
+        Ok(())
+    }
+
+    /// Makes the graph that `stream` is capturing an owner of this library. The driver passes that on to the
+    /// graph's clones and executables, and to their launches.
+    ///
+    /// # Safety
+    /// `stream` is live.
+    pub(super) unsafe fn give_to_capture(self: &Arc<Self>, stream: CUstream) -> Result<()> {
+        let (driver, mut id, mut graph, mut object) = (self.driver, 0, null_mut(), null_mut());
+        // SAFETY: the caller's promise, and the outputs are writable. The user object owns the reference once it
+        // exists.
+        unsafe {
+            let get =
+                || (driver.get_capture_info)(stream, &mut 0, &mut id, &mut graph, null_mut(), null_mut());
+            driver.call("cuStreamGetCaptureInfo", get)?;
+            if self.last_capture.load(Ordering::Relaxed) == id {
+                return Ok(());
+            }
+            let reference = Arc::into_raw(self.clone());
+            let flags = CUuserObject_flags::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC as u32;
+            driver
+                .cuUserObjectCreate(
+                    &mut object,
+                    reference.cast_mut().cast(),
+                    Some(release_from_graph),
+                    1,
+                    flags,
+                )
+                .inspect_err(|_| drop(Arc::from_raw(reference)))?;
+            driver.cuGraphRetainUserObject(graph, object, 1, 0).and(driver.cuUserObjectRelease(object, 1))?;
+        }
+        self.last_capture.store(id, Ordering::Relaxed);
         Ok(())
     }
 
@@ -121,5 +176,6 @@ impl Drop for Library {
         let _relaxed = RelaxedCapture::begin(self.driver);
         // SAFETY: the library is loaded, and a kernel shares in owning its library, so none is left.
         self.driver.warn_unless_released(unsafe { self.driver.cuLibraryUnload(self.handle) });
+        unload_abandoned();
     }
 }

@@ -112,7 +112,8 @@ pub unsafe extern "C" fn CubinObj_clone(
 }
 
 /// Gives up a handle. Destroying the last copy of a cubin unloads its library, so its launches must
-/// have finished.
+/// have finished. A graph that captured one of them keeps the library loaded. Once the last such graph is gone,
+/// devreg's next load, unload or `CubinObjRegistry_clear` unloads it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObj_destroy(cubin: *mut DevregCubin) {
     guard_void(|| {
@@ -122,7 +123,7 @@ pub unsafe extern "C" fn CubinObj_destroy(cubin: *mut DevregCubin) {
     });
 }
 
-/// Checks that the image is whole, gives it to the driver, and opts in to its kernel's shared memory.
+/// Checks that the image lies within its size, gives it to the driver, and opts in to its kernel's shared memory.
 /// The code is loaded now into the current context, if there is one, and into any other by its first launch.
 /// Does nothing the second time. Needs no current context, and leaves a stream capture intact.
 ///
@@ -200,8 +201,9 @@ pub unsafe extern "C" fn CubinObj_getGlobal(
 }
 
 /// Copies the initial value of a global of an initialized cubin, which is named as for `CubinObj_getGlobal`.
-/// A value that the image states needs no context. One that only the driver knows is read from the current
-/// context as it is now; if it is large enough to hold an address, a context must be current.
+/// A value that the image states needs no context. One that only the driver knows, as when a GPU could run
+/// several members that differ, is read from the current context as it is now; if it is large enough to hold an
+/// address, a context must be current.
 ///
 /// Fails with `DEVREG_NOT_FOUND`, with `DEVREG_BAD_DATA` if the global does not have `value_size` bytes, with
 /// `DEVREG_INVALID_ARGUMENT` if it needs a context and none is current, or with `DEVREG_DRIVER_ERROR`.

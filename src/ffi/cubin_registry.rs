@@ -189,7 +189,7 @@ pub unsafe extern "C" fn CubinObjRegistry_insertCubin(
 
 /// The key's cubin, or null. Takes no lock.
 ///
-/// The registry owns the result, which is valid until the registry is cleared or destroyed.
+/// The registry owns the result, which is valid until its key is removed, or the registry is cleared or destroyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObjRegistry_getCubin(
     registry: *const DevregCubinRegistry,
@@ -202,7 +202,7 @@ pub unsafe extern "C" fn CubinObjRegistry_getCubin(
     pointer(address).cast()
 }
 
-/// Gives a handle to the key's cubin, which outlives a clear and the registry. Destroy it afterwards.
+/// Gives a handle to the key's cubin, which outlives its entry and the registry. Destroy it afterwards.
 /// Fails with `DEVREG_NOT_FOUND`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn CubinObjRegistry_acquireCubin(
@@ -235,6 +235,22 @@ pub unsafe extern "C" fn CubinObjRegistry_merge(
 ) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe { required(registry, "registry")?.merge(required(other, "other")?, initialize) })
+}
+
+/// Releases the key's entry as `CubinObj_destroy` does. Pointers to the other entries stay valid.
+/// Fails with `DEVREG_NOT_FOUND`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn CubinObjRegistry_removeCubin(
+    registry: *const DevregCubinRegistry,
+    key: *const c_void,
+    key_size: usize,
+) -> DevregStatus {
+    guard(|| {
+        // SAFETY: the header's conventions.
+        let (registry, key) = unsafe { (required(registry, "registry")?, bytes(key, key_size, "key")?) };
+        ensure!(registry.remove(key)?, NotFound, "no cubin has the key {:.64}", Hex(key));
+        Ok(())
+    })
 }
 
 /// Releases every entry as `CubinObj_destroy` does. Pointers from `CubinObjRegistry_getCubin` become invalid.

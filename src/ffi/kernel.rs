@@ -37,9 +37,10 @@ impl From<DevregDim3> for [u32; 3] {
 pub const DEVREG_LAUNCH_PDL: u64 = 1;
 
 /// Launches the cubin's own kernel on `stream`, a `CUstream` of any GPU, or null for the current context's
-/// default. `kernel_params` points to each of the kernel's arguments, and may be null if it has none.
+/// legacy stream; a host with per-thread default streams passes `CU_STREAM_PER_THREAD`. `kernel_params` points
+/// to each of the kernel's arguments, and may be null if it has none.
 ///
-/// Takes no lock and allocates nothing.
+/// Outside a capture, takes no lock and allocates nothing after the first launch on a GPU.
 /// Fails with `DEVREG_INVALID_ARGUMENT` before `CubinObj_initialize`, with `DEVREG_UNAVAILABLE` in a forked
 /// child, or with `DEVREG_DRIVER_ERROR`.
 #[unsafe(no_mangle)]
@@ -92,10 +93,11 @@ pub unsafe extern "C" fn devreg_kernel_handle(kernel: *const DevregKernel) -> *m
 
 /// Launches a kernel with `shared_memory_size` bytes of dynamic shared memory. `stream` and `kernel_params`
 /// are as for `CubinObj_launch`. `attributes` is an array of the driver's `CUlaunchAttribute`, which is passed
-/// on unread: a cluster size, a cooperative launch, or anything else that the driver knows.
+/// on unchanged: a cluster size, a cooperative launch, or anything else that the driver knows.
 ///
-/// The first launch that needs over 48 KiB, static shared memory included, opts in on every GPU. Once a size
-/// has been launched, a launch with no more than that takes no lock and allocates nothing.
+/// The first launch that needs over 48 KiB, static shared memory included, opts in on every GPU, and a cluster
+/// of over 8 blocks opts in on its own. Once a size has been launched, a launch with no more than that takes no
+/// lock and allocates nothing, outside a capture.
 /// Fails with `DEVREG_UNAVAILABLE` in a forked child, or with `DEVREG_DRIVER_ERROR`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn devreg_kernel_launch(

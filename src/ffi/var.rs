@@ -103,6 +103,8 @@ pub unsafe extern "C" fn Om2VarManager_GetOrCreateTypedVarAddr(
 /// One thread runs `load` while others wait, also if the variable was adopted or allocated earlier, with any
 /// memory type. If `load` fails, the memory stays and the next caller tries. A variable that is released is
 /// loaded anew. Takes no lock if the variable is loaded. Also fails with `DEVREG_CALLBACK_FAILED`.
+///
+/// With a built-in CUDA allocator, `load` runs with a context of the variable's GPU current.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_GetOrLoadVarAddr(
     manager: *const DevregVarManager,

@@ -10,7 +10,7 @@ use super::guard::{guard, guard_hot};
 use super::handle::{Boxed, Opaque, optional, required};
 use super::status::DevregStatus;
 use super::var::DevregVarManager;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::os::process::Uncancellable;
 use crate::registry::var::pool::{self, Lease};
 use crate::registry::var::{Allocator, Disposal};
@@ -29,6 +29,22 @@ pub unsafe extern "C" fn Om2VarManagerPool_GetManager(
     guard(|| unsafe {
         let manager = output(manager, "manager", null_mut())?;
         *manager = DevregVarManager::give(pool::manager(session_id, optional(allocator))?);
+        Ok(())
+    })
+}
+
+/// `Om2VarManagerPool_GetManager` with a null allocator, but starts no session. Fails with `DEVREG_NOT_FOUND`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Om2VarManagerPool_FindManager(
+    session_id: u64,
+    manager: *mut *mut DevregVarManager,
+) -> DevregStatus {
+    guard(|| {
+        // SAFETY: the header's conventions.
+        let manager = unsafe { output(manager, "manager", null_mut()) }?;
+        let found =
+            pool::find(session_id).ok_or_else(|| error!(NotFound, "there is no session {session_id}"))?;
+        *manager = DevregVarManager::give(found);
         Ok(())
     })
 }

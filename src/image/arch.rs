@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Display};
 
-/// In rising order of the driver's preference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArchKind {
     Unknown,
     Lto,
@@ -21,10 +20,12 @@ pub struct Arch {
 }
 
 impl Arch {
-    /// Whether a GPU of compute capability `sm` can run this code, by NVIDIA's rules of compatibility. devreg
-    /// uses it only to pick the member whose globals it reads; the driver decides which member loads.
-    pub fn suits(self, sm: u32) -> bool {
+    /// False if NVIDIA's rules of compatibility keep a GPU of compute capability `sm` from running this code.
+    /// Only the driver knows which of the remaining members it picks.
+    pub fn may_run_on(self, sm: u32) -> bool {
         match (self.kind, self.suffix) {
+            // CUDA 13 renamed sm_101 to sm_110.
+            _ if matches!((self.number, sm), (101, 110) | (110, 101)) => true,
             (_, Some('a')) => sm == self.number,
             (ArchKind::Cubin, _) | (_, Some(_)) => sm >= self.number && sm / 10 == self.number / 10,
             (_, None) => sm >= self.number,

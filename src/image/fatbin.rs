@@ -70,6 +70,20 @@ impl MemberHeader<'_> {
         Arch { kind, number: field(self.0, 28, 4) as u32, suffix }
     }
 
+    /// A group's header ends with a count, a size, and the headers of its members.
+    fn parts(&self) -> Result<Vec<Self>> {
+        let count = field(span(self.0, FULL_MEMBER_HEADER, 8, "its table")?, 0, 4);
+        let mut offset = FULL_MEMBER_HEADER + 8;
+        let next = |index| {
+            span(self.0, offset, FULL_MEMBER_HEADER, format_args!("its part {index}"))?;
+            let part = Self(&self.0[offset as usize..]);
+            offset += part.size_in_group()?;
+            Ok(part)
+        };
+        // One more than the limit is enough for `add` to refuse.
+        (0..count).take(MAX_MEMBERS + 1).map(next).collect()
+    }
+
     /// The header's own size, which no field gives within a group. The header ends with a name and options,
     /// each with its NUL.
     fn size_in_group(&self) -> Result<u64> {
@@ -82,9 +96,12 @@ impl MemberHeader<'_> {
     }
 }
 
-/// The members, and the offset at which the fatbin ends. If `gpus` lists compute capabilities, a compressed
-/// member that suits none of them stays packed and unread.
-pub(super) fn members<'a>(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<(Vec<Member<'a>>, usize)> {
+/// The members, and the offset at which the fatbin ends. A member that is not `wanted` is checked only for its
+/// extent, and is neither unpacked nor read as PTX.
+pub(super) fn members<'a>(
+    bytes: &'a [u8],
+    wanted: &dyn Fn(Arch) -> bool,
+) -> Result<(Vec<Member<'a>>, usize)> {
     let header = span(bytes, 0, HEADER_SIZE, "the header")?;
     let (version, header_size) = (field(header, 4, 2), field(header, 6, 2));
     ensure!(
@@ -108,7 +125,7 @@ pub(super) fn members<'a>(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<(Vec<
         );
         let payload = span(whole, offset + header_size, start.payload_size(), &name)?;
         let header = MemberHeader(span(whole, offset, header_size, &name)?);
-        reader.read(&header, payload, gpus).map_err(|error| error.about(&name))?;
+        reader.read(&header, payload, wanted).map_err(|error| error.about(&name))?;
         offset += header_size + payload.len() as u64;
     }
     ensure!(!reader.members.is_empty(), BadData, "it holds no code");
@@ -122,47 +139,49 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn read(&mut self, header: &MemberHeader<'_>, payload: &'a [u8], gpus: Option<&[u32]>) -> Result<()> {
+    fn read(
+        &mut self,
+        header: &MemberHeader<'_>,
+        payload: &'a [u8],
+        wanted: &dyn Fn(Arch) -> bool,
+    ) -> Result<()> {
         let is_known = matches!(header.kind(), KIND_CUBIN | KIND_PTX | KIND_GROUP);
         if !is_known || header.flags() & DRIVER_ONLY != 0 {
             return self.add(header, None);
         }
-        let is_needed = header.kind() == KIND_GROUP
-            || gpus.is_none_or(|gpus| gpus.iter().any(|&sm| header.arch().suits(sm)));
+        let parts = (header.kind() == KIND_GROUP).then(|| header.parts()).transpose()?;
+        let is_wanted =
+            parts.as_deref().unwrap_or(std::slice::from_ref(header)).iter().any(|part| wanted(part.arch()));
         let contents = match header.flags() & (LZ4 | ZSTD) {
-            0 => Cow::Borrowed(payload),
-            _ if !is_needed => return self.add(header, None),
+            // The driver follows a plain cubin's tables in place, so those are always checked.
+            0 => (is_wanted || header.kind() != KIND_PTX).then_some(Cow::Borrowed(payload)),
             flag => {
                 let sizes = span(header.0, 0, FULL_MEMBER_HEADER, "its header")?;
                 let packed = span(payload, 0, field(sizes, 16, 4), "its compressed data")?;
                 let compression = if flag == LZ4 { Compression::Lz4 } else { Compression::Zstd };
-                Cow::Owned(self.unpacker.unpack(compression, packed, field(sizes, 56, 8))?)
+                let unpack = || self.unpacker.unpack(compression, packed, field(sizes, 56, 8));
+                is_wanted.then(unpack).transpose()?.map(Cow::Owned)
             }
         };
-        if header.kind() == KIND_GROUP {
-            self.read_group(header, &contents)
-        } else {
-            self.add(header, Some(contents))
+        match (parts, contents) {
+            (None, contents) => self.add(header, contents),
+            (Some(parts), None) => parts.iter().try_for_each(|part| self.add(part, None)),
+            (Some(parts), Some(contents)) => self.read_group(&parts, &contents),
         }
     }
 
-    /// The group's header ends with a count, a size, and the headers of its members.
-    fn read_group(&mut self, group: &MemberHeader<'_>, contents: &[u8]) -> Result<()> {
-        let count = field(span(group.0, FULL_MEMBER_HEADER, 8, "its table")?, 0, 4);
-        let (mut offset, mut used) = (FULL_MEMBER_HEADER + 8, 0);
-        for index in 0..count {
+    fn read_group(&mut self, parts: &[MemberHeader<'_>], contents: &[u8]) -> Result<()> {
+        let mut used = 0;
+        for (index, header) in parts.iter().enumerate() {
             let name = format!("its part {index}");
-            span(group.0, offset, FULL_MEMBER_HEADER, &name)?;
-            let header = MemberHeader(&group.0[offset as usize..]);
             // Parts that overlap could multiply the unpacked size.
             ensure!(header.payload_offset() >= used, BadData, "malformed: {name} overlaps the one before");
             let part = span(contents, header.payload_offset(), header.payload_size(), &name)?;
             let mut copy = buffer(part.len())?;
             copy.extend_from_slice(part);
             let is_plain = header.flags() & (LZ4 | ZSTD | DRIVER_ONLY) == 0;
-            self.add(&header, is_plain.then_some(Cow::Owned(copy))).map_err(|error| error.about(&name))?;
+            self.add(header, is_plain.then_some(Cow::Owned(copy))).map_err(|error| error.about(&name))?;
             used = header.payload_offset() + header.payload_size();
-            offset += header.size_in_group()?;
         }
         Ok(())
     }

@@ -40,16 +40,12 @@ impl<'a> Member<'a> {
         Ok(Self { arch: ptx::arch(&text), code: Code::Ptx(text) })
     }
 
-    /// PTX outside a fatbin states no length. Text without a kernel has probably been cut short, so it is
-    /// refused.
+    /// PTX outside a fatbin states no length, so text that stops before its first kernel must at least stop after
+    /// a declaration.
     pub(super) fn bare_ptx(text: Cow<'a, [u8]>) -> Result<Self> {
-        let (size, member) = (text.len(), Self::ptx(text)?);
-        ensure!(
-            !member.kernels().is_empty(),
-            BadData,
-            "truncated or empty: its {size} bytes define no kernel"
-        );
-        Ok(member)
+        let is_whole = ptx::kernels(&text).next().is_some() || ptx::ends_a_statement(&text);
+        ensure!(is_whole, BadData, "truncated or empty: its {} bytes define no kernel", text.len());
+        Self::ptx(text)
     }
 
     pub fn is_readable(&self) -> bool {

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::arch::Arch;
 use super::member::{Code, Member};
 use super::{elf, fatbin, ptx};
 use crate::error::{Hex, Result, ensure, error};
 
-/// A fatbin up to this size is always unpacked whole, which takes under 10 ms.
-const LARGE_FATBIN: usize = 256 << 10;
 const LTO_IR_MAGIC: [u8; 4] = 0x7F4E_43ED_u32.to_le_bytes();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,10 +29,10 @@ pub struct Image<'a> {
 
 impl<'a> Image<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        Self::parse_for(bytes, None)
+        Self::parse_for(bytes, &|_| true)
     }
 
-    fn parse_for(bytes: &'a [u8], gpus: Option<&[u32]>) -> Result<Self> {
+    fn parse_for(bytes: &'a [u8], wanted: &dyn Fn(Arch) -> bool) -> Result<Self> {
         ensure!(!bytes.is_empty(), BadData, "the image is empty");
         ensure!(
             !bytes.starts_with(&fatbin::WRAPPER_MAGIC),
@@ -49,7 +48,7 @@ impl<'a> Image<'a> {
             let (member, end) = Member::cubin(Cow::Borrowed(bytes)).map_err(|error| error.about("cubin"))?;
             (Format::Cubin, vec![member], end)
         } else if bytes.starts_with(&fatbin::MAGIC) {
-            let (members, end) = fatbin::members(bytes, gpus).map_err(|error| error.about("fatbin"))?;
+            let (members, end) = fatbin::members(bytes, wanted).map_err(|error| error.about("fatbin"))?;
             (Format::Fatbin, members, end)
         } else if let Some(text) = ptx::decode(bytes)? {
             (Format::Ptx, vec![Member::bare_ptx(text).map_err(|error| error.about("PTX"))?], bytes.len())
@@ -65,16 +64,10 @@ impl<'a> Image<'a> {
 
     /// Parses an image that will go to the driver. `terminated` is the image and then a NUL, where PTX ends.
     ///
-    /// Of a large fatbin, it unpacks only what suits the compute capabilities that `gpus` gives.
-    pub fn parse_terminated(terminated: &'a [u8], gpus: impl FnOnce() -> Option<Vec<u32>>) -> Result<Self> {
+    /// Of a fatbin, it unpacks only the members that are `wanted`, and checks the extents of the others.
+    pub fn parse_terminated(terminated: &'a [u8], wanted: &dyn Fn(Arch) -> bool) -> Result<Self> {
         let bytes = terminated.strip_suffix(&[0]).expect("the caller appends a NUL");
-        let gpus = (bytes.len() > LARGE_FATBIN && bytes.starts_with(&fatbin::MAGIC)).then(gpus).flatten();
-        let mut image = Self::parse_for(bytes, gpus.as_deref())?;
-        // If no member suits any GPU, read them all, so that the error can list the image's kernels.
-        if gpus.is_some() && !image.members.iter().any(Member::is_readable) {
-            image = Self::parse(bytes)?;
-        }
-        Ok(Self { terminated: Some(terminated), ..image })
+        Ok(Self { terminated: Some(terminated), ..Self::parse_for(bytes, wanted)? })
     }
 
     /// Whether the bytes start as a cubin, a fatbin or PTX does, whole or not.
@@ -102,16 +95,13 @@ impl<'a> Image<'a> {
         &self.members
     }
 
-    /// The member that a GPU of this compute capability (90 for 9.0) runs: the closest cubin, or else the
-    /// newest code that the driver can compile for it.
-    pub fn member_for(&self, sm: u32) -> Option<&Member<'a>> {
-        let suiting = self
-            .members
-            .iter()
-            .filter_map(|member| Some((member, member.arch.filter(|arch| arch.suits(sm))?)));
-        suiting
-            .max_by_key(|(_, arch)| (arch.kind, arch.number, arch.suffix.is_some()))
-            .map(|(member, _)| member)
+    pub fn is_fatbin(&self) -> bool {
+        self.format == Format::Fatbin
+    }
+
+    /// The members among which the driver picks for a GPU of this compute capability (90 for 9.0).
+    pub fn members_for(&self, sm: u32) -> impl Iterator<Item = &Member<'a>> {
+        self.members.iter().filter(move |member| member.arch.is_none_or(|arch| arch.may_run_on(sm)))
     }
 
     /// What to give the driver: the image and a NUL, or a plain copy of PTX that an editor has recoded.

@@ -59,6 +59,11 @@ pub(super) fn check(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Whether the text ends with a whole declaration or definition.
+pub(super) fn ends_a_statement(text: &[u8]) -> bool {
+    matches!(Tokens(text).last(), Some(b";" | b"}"))
+}
+
 pub(super) fn version(text: &[u8]) -> Option<&str> {
     let version = str::from_utf8(Tokens(text).nth(1)?).ok()?;
     (version.len() < 8 && version.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
@@ -207,7 +212,7 @@ pub(super) fn integer(token: &[u8]) -> Option<u64> {
     u64::from_str_radix(digits, radix).ok()
 }
 
-/// Directives, names, numbers and single punctuation marks, outside comments and strings.
+/// Directives, names, numbers and single punctuation marks, outside comments, line markers and strings.
 #[derive(Clone)]
 struct Tokens<'a>(&'a [u8]);
 
@@ -234,8 +239,13 @@ impl<'a> Iterator for Tokens<'a> {
         loop {
             self.0 = match self.0.trim_ascii_start() {
                 [] | [0, ..] => return None,
-                [b'/', b'/', rest @ ..] => memchr::memchr2(b'\n', b'\r', rest).map_or(&[], |at| &rest[at..]),
+                // A preprocessor leaves line markers, such as `# 1 "k.ptx"`.
+                [b'/', b'/', rest @ ..] | [b'#', rest @ ..] => {
+                    memchr::memchr2(b'\n', b'\r', rest).map_or(&[], |at| &rest[at..])
+                }
                 [b'/', b'*', rest @ ..] => after(rest, b"*/"),
+                // DOS ends a file with Ctrl-Z.
+                [0x1a, rest @ ..] => rest,
                 [b'"', rest @ ..] => after(rest, b"\""),
                 start @ [first, rest @ ..] => {
                     let is_word = *first == b'.' || in_name(*first);

@@ -103,9 +103,10 @@ impl Cubin {
             // Opening the driver takes the dynamic loader's lock. A thread that holds that lock, to run a
             // plugin's constructor, may be waiting for `loading`, so the driver is opened first. Without a driver
             // there is nothing to guard: the load only says what is wrong.
-            let _loading = Driver::get().is_ok().then(|| self.loading.lock()).transpose()?;
+            let driver = Driver::get();
+            let _loading = driver.is_ok().then(|| self.loading.lock()).transpose()?;
             if self.loaded().is_none() {
-                let loaded = Loaded::load(&self.image, &self.symbols.clone().unwrap_or_default())?;
+                let loaded = Loaded::load(driver, &self.image, &self.symbols.clone().unwrap_or_default())?;
                 self.loaded.get_or_init(|| Arc::new(loaded));
             }
         }

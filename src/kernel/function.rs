@@ -3,9 +3,10 @@
 use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 
+use super::limits::{passed_limit, shortage};
+use super::opt_in::OptIn;
 use super::program::Program;
-use super::shared_memory::{OptIn, shortage};
-use crate::cuda::{IMAGE_FAULTS, INVALID_VALUE, KernelHandle, Launch};
+use crate::cuda::{IMAGE_FAULTS, INVALID_CLUSTER_SIZE, KernelHandle, Launch};
 use crate::error::{Error, Kind, Quoted, Result, error};
 use crate::sync::Published;
 
@@ -33,7 +34,7 @@ impl Kernel {
             }
             Ok(handle)
         };
-        let handle = program.with_symbol(&program.kernels, name, load).map_err(about(name))?;
+        let handle = program.with_symbol(Program::kernels, name, load).map_err(about(name))?;
         let opt_in = OptIn::new(driver.devices()?, program.static_shared_memory_bound);
         Ok(Arc::new(Self { handle, opt_in, program: program.clone(), name: name.into() }))
     }
@@ -68,27 +69,41 @@ impl Kernel {
 
     #[inline]
     pub fn launch(&self, launch: &Launch, shared_memory: u32) -> Result<()> {
+        // If this fails, a launch that needed it is refused with an error of its own.
+        let allow_large_clusters = || drop(self.opt_in.allow_large_clusters(&self.handle, launch));
         let run = || {
             if !self.opt_in.is_settled(shared_memory) {
                 self.opt_in.prepare(&self.handle, launch, shared_memory)?;
             }
-            self.handle.launch(launch, shared_memory)
+            if launch.is_captured(self.handle.driver())? {
+                self.handle.give_to_capture(launch)?;
+                // A refused launch would spoil the capture, so there can be no second try.
+                allow_large_clusters();
+                return self.handle.launch(launch, shared_memory);
+            }
+            // A cluster's size may be compiled into the kernel, so it is the driver that says when it is large.
+            match self.handle.launch(launch, shared_memory) {
+                Err(error) if error.code() == INVALID_CLUSTER_SIZE => {
+                    allow_large_clusters();
+                    self.handle.launch(launch, shared_memory)
+                }
+                outcome => outcome,
+            }
         };
         run().map_err(|error| self.explain(error, launch, shared_memory))
     }
 
     #[cold]
-    fn explain(&self, error: Error, launch: &Launch, shared_memory: u32) -> Error {
+    pub(super) fn explain(&self, error: Error, launch: &Launch, shared_memory: u32) -> Error {
         if error.kind() != Kind::Driver {
             return error;
         }
-        // Look up the stream's GPU only if it can explain the error. Otherwise the stream itself may be
-        // invalid.
-        let depends_on_gpu = error.code() == INVALID_VALUE || IMAGE_FAULTS.contains(&error.code());
-        let target = depends_on_gpu.then(|| launch.target(self.handle.driver()).ok().flatten()).flatten();
-        let error = match target.and_then(|device| shortage(&self.handle, device, shared_memory)) {
-            Some(shortage) => error!(Driver, "{error}; {shortage}").with_code(error.code()),
-            None => self.program.explain(error, target),
+        let error = if IMAGE_FAULTS.contains(&error.code()) {
+            self.program.explain(error, launch.target(self.handle.driver()).ok().flatten())
+        } else if let Some(limit) = passed_limit(error.code(), &self.handle, launch, shared_memory) {
+            error!(Driver, "{error}; {limit}").with_code(error.code())
+        } else {
+            error
         };
         error.about(format_args!(
             "kernel {}, grid {:?}, block {:?}, {shared_memory} bytes of dynamic shared memory",

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::function::Kernel;
-use super::globals::{self, GlobalReader};
+use super::globals::GlobalReader;
 use super::program::Program;
 use super::shared_image::SharedImage;
-use super::symbols::Symbols;
+use super::symbols::{GlobalName, Symbols};
 use crate::cuda::{Device, Driver, IMAGE_FAULTS, Launch, Library};
 use crate::error::{Error, Kind, Quoted, Result, ensure, error};
 use crate::image::Image;
@@ -26,39 +26,51 @@ pub struct Loaded {
     own: Option<Arc<Kernel>>,
     pub smem_size: u32,
     pub kernel_type: i32,
-    /// The GPUs whose member of a fatbin states another `smem_size`. It is nearly always empty, and then a
-    /// launch need not ask the driver which GPU it will run on.
-    other_smem_sizes: Vec<(Device, u32)>,
+    smem_size_name: GlobalName,
+    /// The GPUs that may run another member of a fatbin, each with its `smem_size` once it has been launched on.
+    /// It is nearly always empty, and then a launch need not ask the driver which GPU it will run on.
+    unlike_gpus: Vec<(Device, OnceBox<u32>)>,
     program: Arc<Program>,
     /// Nothing is ever removed, so a kernel's address is valid as long as `self` is.
     kernels_by_name: OnceBox<OnceMap<Arc<Kernel>>>,
 }
 
 impl Loaded {
-    /// Checks that the image is whole before the driver sees it.
-    pub(super) fn load(shared: &Arc<SharedImage>, symbols: &Symbols) -> Result<Self> {
-        let image = Image::parse_terminated(&shared.with_nul, compute_capabilities)?;
-        let program = Arc::new(Program::load(shared.clone(), &image)?);
+    /// Checks the image's extents first, so that a damaged one is reported as such even if `driver` is an error.
+    pub(super) fn load(
+        driver: Result<&'static Driver>,
+        shared: &Arc<SharedImage>,
+        symbols: &Symbols,
+    ) -> Result<Self> {
+        let (image, driver) = (Image::parse_terminated(&shared.with_nul, &|_| false)?, driver?);
+        let program = Arc::new(Program::load(driver, shared.clone(), &image)?);
 
-        let mut globals = GlobalReader::new(&program, &image)?;
+        let mut globals = GlobalReader::new(&program, (!program.is_fatbin).then_some(image))?;
         let smem_size = globals.read_option(&symbols.smem_size, "smem_size_name")?;
-        let smem_size_name = &symbols.smem_size.name;
+        let smem_size_name = symbols.smem_size.clone();
         ensure!(
             smem_size != Some(0) || !symbols.smem_size.required,
             BadData,
             "the global {} is 0; for a kernel without dynamic shared memory, give an empty smem_size_name",
-            Quoted(smem_size_name.as_bytes())
+            Quoted(smem_size_name.name.as_bytes())
         );
         let kernel_type =
             globals.read_option(&symbols.kernel_type, "kernel_type_name")?.unwrap_or(0).cast_signed();
+        let mut unlike_gpus = Vec::new();
+        if let Some(first) = globals.device.filter(|_| program.is_fatbin && !smem_size_name.name.is_empty()) {
+            for device in driver.devices()? {
+                unlike_gpus
+                    .extend((driver.sm(device)? != driver.sm(first)?).then(|| (device, OnceBox::new())));
+            }
+        }
         drop(globals);
-        let smem_size = smem_size.unwrap_or(0);
-        let other_smem_sizes = globals::exceptions(&program, &image, smem_size_name, smem_size)?;
 
+        let smem_size = smem_size.unwrap_or(0);
         let own = (!symbols.kernel.is_empty())
             .then(|| own_kernel(&program, &symbols.kernel, smem_size))
             .transpose()?;
-        Ok(Self { own, smem_size, kernel_type, other_smem_sizes, program, kernels_by_name: OnceBox::new() })
+        let kernels_by_name = OnceBox::new();
+        Ok(Self { own, smem_size, kernel_type, smem_size_name, unlike_gpus, program, kernels_by_name })
     }
 
     pub fn library(&self) -> &Library {
@@ -76,15 +88,21 @@ impl Loaded {
     #[inline]
     pub fn launch(&self, launch: &Launch) -> Result<()> {
         let smem_size =
-            if self.other_smem_sizes.is_empty() { self.smem_size } else { self.smem_size_for(launch)? };
+            if self.unlike_gpus.is_empty() { self.smem_size } else { self.smem_size_for(launch)? };
         self.own()?.launch(launch, smem_size)
     }
 
     #[cold]
     fn smem_size_for(&self, launch: &Launch) -> Result<u32> {
-        let target = launch.target(self.program.driver())?;
-        let other = self.other_smem_sizes.iter().find(|(device, _)| Some(*device) == target);
-        Ok(other.map_or(self.smem_size, |&(_, size)| size))
+        let (own, context) = (self.own()?, launch.enter_context(self.program.driver()));
+        let _current = context.map_err(|error| own.explain(error, launch, self.smem_size))?;
+        let mut globals = GlobalReader::new(&self.program, None)?;
+        let Some((_, size)) = self.unlike_gpus.iter().find(|(device, _)| Some(*device) == globals.device)
+        else {
+            return Ok(self.smem_size);
+        };
+        let read = || Ok(Box::new(globals.read_option(&self.smem_size_name, "smem_size_name")?.unwrap_or(0)));
+        size.get_or_try_init(read).copied()
     }
 
     /// The address of the [`Kernel`] of that name, or of the cubin's own. Takes no lock for a name that has
@@ -119,22 +137,15 @@ impl Loaded {
                 InvalidArgument,
                 "each context has its own copy, and this thread has no context"
             );
-            program.with_symbol(&program.globals, name, |symbol| program.library.global(symbol))
+            program.with_symbol(Program::globals, name, |symbol| program.library.global(symbol))
         };
         find().map_err(|error| error.about(format_args!("global {}", Quoted(name.to_bytes()))))
     }
 
     /// Copies the initial value of a global.
     pub fn read_global(&self, name: &CStr, value: &mut [u8]) -> Result<()> {
-        let image = Image::parse_terminated(&self.program.image.with_nul, compute_capabilities)?;
-        GlobalReader::new(&self.program, &image)?.read(name, value)
+        GlobalReader::new(&self.program, None)?.read(name, value)
     }
-}
-
-/// `None` if the driver fails. The image is still checked, and loading it then reports the driver's error.
-fn compute_capabilities() -> Option<Vec<u32>> {
-    let driver = Driver::get().ok()?;
-    driver.devices().ok()?.into_iter().map(|device| driver.sm(device).ok()).collect()
 }
 
 fn own_kernel(program: &Arc<Program>, name: &CStr, smem_size: u32) -> Result<Arc<Kernel>> {

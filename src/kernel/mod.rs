@@ -3,10 +3,11 @@
 mod cubin;
 mod function;
 mod globals;
+mod limits;
 mod loaded;
+mod opt_in;
 mod program;
 mod shared_image;
-mod shared_memory;
 mod symbols;
 
 pub use cubin::Cubin;

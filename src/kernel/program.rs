@@ -4,6 +4,8 @@ use std::ffi::{CStr, CString};
 use std::fmt::Write;
 use std::sync::Arc;
 
+use once_cell::race::OnceBox;
+
 use super::shared_image::SharedImage;
 use crate::cuda::{Device, Driver, IMAGE_FAULTS, INVALID_VALUE, Library, NOT_FOUND};
 use crate::error::{Error, Kind, Quoted, Result, error};
@@ -15,38 +17,70 @@ const TEMPLATE_ADVICE: &str = "; an image from a blob or a file records no alias
 /// How many architectures a message lists.
 const LISTED: usize = 24;
 
+/// The driver gives `INVALID_VALUE` when it is asked for a global by a kernel's symbol.
+pub(super) fn is_unknown_symbol(error: &Error) -> bool {
+    matches!(error.code(), NOT_FOUND | INVALID_VALUE)
+}
+
 pub(super) struct Program {
     pub image: Arc<SharedImage>,
     pub library: Arc<Library>,
-    pub kernels: Names,
-    pub globals: Names,
+    /// Reading a fatbin takes longer than loading it, so that is put off until the driver lacks an answer.
+    pub is_fatbin: bool,
     pub static_shared_memory_bound: Option<u64>,
-    /// Such as "a cubin for sm_90".
-    description: String,
+    /// The kernels' and the globals'.
+    names: OnceBox<[Names; 2]>,
 }
 
 impl Program {
-    /// `image` is `shared`, parsed.
-    pub fn load(shared: Arc<SharedImage>, image: &Image<'_>) -> Result<Self> {
-        let (mut library, description) = (Library::prepare(image)?, describe(image));
-        library.load(image).map_err(|error| explain(error, &library, &description, None))?;
-        Ok(Self {
+    /// `image` is `shared`, parsed. A fatbin's members need not have been read.
+    pub fn load(driver: &'static Driver, shared: Arc<SharedImage>, image: &Image<'_>) -> Result<Self> {
+        let mut library = Library::prepare(driver, image);
+        let outcome = library.load(image);
+        let program = Self {
             image: shared,
             library: Arc::new(library),
-            kernels: Names::new("kernel", &image.kernels().unwrap_or_default()),
-            globals: Names::new("global", &image.globals()),
+            is_fatbin: image.is_fatbin(),
             static_shared_memory_bound: image.static_shared_memory_bound(),
-            description,
-        })
+            names: OnceBox::new(),
+        };
+        outcome.map_err(|error| program.explain(error, None))?;
+        if !program.is_fatbin {
+            program.note_names(image);
+        }
+        Ok(program)
     }
 
     pub fn driver(&self) -> &'static Driver {
         self.library.driver()
     }
 
-    /// The symbol that the image shows for `name`, among its kernels or its globals.
-    pub fn symbol<'a>(&self, names: &'a Names, name: &CStr) -> Result<Option<&'a [u8]>> {
-        names.find(self.image.lower(name).to_bytes())
+    /// Reads the members that one of the GPUs may run.
+    pub fn parse(&self) -> Result<Image<'_>> {
+        let driver = self.driver();
+        let gpus =
+            driver.devices()?.into_iter().map(|device| driver.sm(device)).collect::<Result<Vec<_>>>()?;
+        Image::parse_terminated(&self.image.with_nul, &|arch| gpus.iter().any(|&sm| arch.may_run_on(sm)))
+            .inspect(|image| _ = self.note_names(image))
+    }
+
+    fn note_names(&self, image: &Image<'_>) -> &[Names; 2] {
+        self.names.get_or_init(|| {
+            let kernels = Names::new("kernel", &image.kernels().unwrap_or_default());
+            Box::new([kernels, Names::new("global", &image.globals())])
+        })
+    }
+
+    fn names(&self) -> Result<&[Names; 2]> {
+        self.names.get().map_or_else(|| Ok(self.note_names(&self.parse()?)), Ok)
+    }
+
+    pub fn kernels(&self) -> Result<&Names> {
+        Ok(&self.names()?[0])
+    }
+
+    pub fn globals(&self) -> Result<&Names> {
+        Ok(&self.names()?[1])
     }
 
     /// Calls `look_up` with the symbol for `name`. If the image shows none, the driver is asked for the name
@@ -54,20 +88,26 @@ impl Program {
     /// error is [`Kind::NotFound`] and lists what the image holds.
     pub fn with_symbol<T>(
         &self,
-        names: &Names,
+        names: fn(&Self) -> Result<&Names>,
         name: &CStr,
-        look_up: impl FnOnce(&CStr) -> Result<T>,
+        mut look_up: impl FnMut(&CStr) -> Result<T>,
     ) -> Result<T> {
-        let symbol = self.symbol(names, name)?.and_then(|symbol| CString::new(symbol).ok());
-        look_up(symbol.as_deref().unwrap_or_else(|| self.image.lower(name))).map_err(|error| {
-            match (error.code(), symbol) {
-                // The driver gives `INVALID_VALUE` when it is asked for a global by a kernel's symbol.
-                (code @ (NOT_FOUND | INVALID_VALUE), None) => {
-                    let advice = if name.to_bytes().contains(&b'<') { TEMPLATE_ADVICE } else { "" };
-                    error!(NotFound, "{error}; {}{advice}", names.alternatives(name.to_bytes()))
-                        .with_code(code)
-                }
-                _ => self.explain(error, None),
+        let lowered = self.image.lower(name);
+        if self.names.get().is_none() {
+            match look_up(lowered) {
+                Err(error) if is_unknown_symbol(&error) => {}
+                outcome => return outcome.map_err(|error| self.explain(error, None)),
+            }
+        }
+        let names = names(self)?;
+        let symbol = names.find(lowered.to_bytes())?.and_then(|symbol| CString::new(symbol).ok());
+        look_up(symbol.as_deref().unwrap_or(lowered)).map_err(|error| {
+            if symbol.is_none() && is_unknown_symbol(&error) {
+                let advice = if name.to_bytes().contains(&b'<') { TEMPLATE_ADVICE } else { "" };
+                error!(NotFound, "{error}; {}{advice}", names.alternatives(name.to_bytes()))
+                    .with_code(error.code())
+            } else {
+                self.explain(error, None)
             }
         })
     }
@@ -76,10 +116,18 @@ impl Program {
     /// `device` is the GPU that refused the image.
     #[cold]
     pub fn explain(&self, error: Error, device: Option<Device>) -> Error {
-        explain(error, &self.library, &self.description, device)
+        if error.kind() != Kind::Driver || !IMAGE_FAULTS.contains(&error.code()) {
+            return error;
+        }
+        let message = match Image::parse(self.image.bytes()) {
+            Ok(image) => format!("{error}; the image is {}", describe(&image)),
+            Err(fault) => format!("{error}; {fault}"),
+        };
+        error!(Driver, "{}", with_machine(message, &self.library, device)).with_code(error.code())
     }
 }
 
+/// Such as "a cubin for sm_90".
 fn describe(image: &Image<'_>) -> String {
     let mut targets: Vec<_> = (image.members().iter().take(LISTED))
         .map(|member| {
@@ -96,12 +144,8 @@ fn describe(image: &Image<'_>) -> String {
     format!("{format} for {}", targets.join(", "))
 }
 
-fn explain(error: Error, library: &Library, description: &str, device: Option<Device>) -> Error {
-    if error.kind() != Kind::Driver || !IMAGE_FAULTS.contains(&error.code()) {
-        return error;
-    }
+fn with_machine(mut message: String, library: &Library, device: Option<Device>) -> String {
     let driver = library.driver();
-    let mut message = format!("{error}; the image is {description}");
     // If a query below fails, leave that fact out, so that the original error is still reported.
     let device = device.or_else(|| driver.current_device().ok().flatten());
     let devices = device.map_or_else(|| driver.devices().unwrap_or_default(), |device| vec![device]);
@@ -120,5 +164,5 @@ fn explain(error: Error, library: &Library, description: &str, device: Option<De
     for (index, line) in lines.enumerate() {
         let _ = write!(message, "{} {}", if index == 0 { "; its JIT log says" } else { "," }, Quoted(line));
     }
-    error!(Driver, "{message}").with_code(error.code())
+    message
 }

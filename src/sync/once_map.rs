@@ -177,6 +177,12 @@ impl<V: Published> OnceMap<V> {
         Ok(())
     }
 
+    /// Takes out the key's value, for the caller to drop.
+    pub fn remove(&self, key: Key<'_>) -> Result<Option<V>> {
+        let (mut items, position) = self.lock_at(key, || self.lock())?;
+        Ok(position.and_then(|position| items.take(position)))
+    }
+
     /// Takes out every value at once, for the caller to drop. With `spare_reserved`, a key that is reserved
     /// keeps its value. Needs memory only for reserved keys.
     pub fn remove_all(&self, spare_reserved: bool) -> Result<impl Iterator<Item = (StoredKey, V)> + use<V>> {

@@ -8,7 +8,7 @@ use super::compiler::{Compiler, Make, Stats};
 use super::key_type::MAX_KEY_SIZE;
 use super::options::RegistryOptions;
 use crate::compile::Source;
-use crate::cuda::Driver;
+use crate::cuda::{Driver, unload_abandoned};
 use crate::error::{Error, Hex, Result, ensure, ensure_room};
 use crate::kernel::Cubin;
 use crate::os::process::Uncancellable;
@@ -228,7 +228,13 @@ impl CubinTable {
             .try_for_each(|((key, _), cubin)| cubin.initialize().map_err(about(key)))
     }
 
+    /// Returns false if the key had no cubin.
+    pub fn remove(&self, key: &[u8]) -> Result<bool> {
+        Ok(self.with_key(key, |key| self.cubins.remove(key))?.is_some())
+    }
+
     pub fn clear(&self) -> Result<()> {
+        unload_abandoned();
         self.cubins.remove_all(false).map(drop)
     }
 

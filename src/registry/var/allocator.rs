@@ -122,12 +122,8 @@ impl Allocator {
 
     /// Call this before locking a key. Opening the driver takes the dynamic loader's lock, and a thread that
     /// holds that lock, to run a plugin's constructor, may be waiting for the key.
-    pub(super) fn open_driver(&self) -> Result<()> {
-        if matches!(self.kind, Kind::BuiltIn(Heap::Cuda | Heap::Packed)) {
-            Driver::get().map(drop)
-        } else {
-            Ok(())
-        }
+    pub(super) fn open_driver(&self) -> Result<Option<&'static Driver>> {
+        matches!(self.kind, Kind::BuiltIn(Heap::Cuda | Heap::Packed)).then(Driver::get).transpose()
     }
 
     /// Destroying the allocator waits for `work`, so what `work` allocates and stores is not missed.

@@ -81,6 +81,11 @@ pub fn manager(id: u64, allocator: Option<&Arc<Allocator>>) -> Result<Manager> {
     open(id, allocator, 0)
 }
 
+/// Starts no session.
+pub fn find(id: u64) -> Option<Manager> {
+    read().get(&id).map(|session| session.manager.share(None))
+}
+
 /// Calls `share`, under the lock, on this allocator's wrapper for the session. False if there is none.
 #[inline]
 pub fn share_wrapper(id: u64, allocator: &Arc<Allocator>, share: impl FnOnce(usize)) -> bool {

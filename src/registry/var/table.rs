@@ -50,7 +50,7 @@ fn check_suspendable(allocator: &Allocator) -> Result<()> {
         "the allocator {} cannot suspend its memory; use devreg_allocator_cuda_packed",
         Quoted(&allocator.family.name)
     );
-    allocator.open_driver()
+    allocator.open_driver().map(drop)
 }
 
 impl VariableTable {
@@ -160,9 +160,7 @@ impl VariableTable {
         load: impl FnOnce(usize) -> Result<()>,
     ) -> Result<usize> {
         let _uncancellable = Uncancellable::begin();
-        if self.address_of(key.bytes, key.scope) == 0 {
-            allocator.open_driver()?;
-        }
+        let driver = allocator.open_driver()?;
         self.with_key_locked(key, |place, variable| {
             let variable = match variable {
                 // Only adopted memory can be empty.
@@ -172,7 +170,10 @@ impl VariableTable {
             };
             self.check_usable(&variable, size)?;
             if !variable.loaded {
-                load(variable.address)?;
+                match driver {
+                    Some(driver) => driver.with_context_of(key.scope, || load(variable.address))?,
+                    None => load(variable.address)?,
+                }
                 self.variables.mark_ready(key, |_| true)?;
             }
             Ok(variable.address)

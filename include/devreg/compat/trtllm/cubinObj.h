@@ -76,7 +76,7 @@ class CubinObj {
     devreg_detail::translated([&] { mCubin.initialize(); });
   }
 
-  void launch(dim3 gridDim, dim3 blockDim, CUstream hStream, void** kernelParams) const {
+  DEVREG_STREAM_ABI void launch(dim3 gridDim, dim3 blockDim, CUstream hStream, void** kernelParams) const {
     uint64_t const flags = devreg_detail::pdl::getEnvEnablePDL() ? DEVREG_LAUNCH_PDL : 0;
     devreg_detail::translated([&] {
       mCubin.launch({gridDim.x, gridDim.y, gridDim.z}, {blockDim.x, blockDim.y, blockDim.z}, hStream,
@@ -98,8 +98,9 @@ class CubinObj {
   // Launches any kernel of the image, or its own for a null name. Each attribute is a CUlaunchAttribute; the
   // host's setting for programmatic dependent launch is added to them.
   template <class Attribute = CUlaunchAttribute_st, class... Attributes>
-  void launchKernel(char const* name, dim3 gridDim, dim3 blockDim, uint32_t sharedMemBytes, CUstream hStream,
-                    void** kernelParams, Attributes const&... attributes) const {
+  DEVREG_STREAM_ABI void launchKernel(char const* name, dim3 gridDim, dim3 blockDim, uint32_t sharedMemBytes,
+                                      CUstream hStream, void** kernelParams,
+                                      Attributes const&... attributes) const {
     Attribute pdl{};
     pdl.id = decltype(pdl.id)::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     pdl.value.programmaticStreamSerializationAllowed = devreg_detail::pdl::getEnvEnablePDL();

@@ -1,13 +1,14 @@
-//! Opting a kernel in to more shared memory than it gets without asking.
+//! Opting a kernel in to more shared memory and larger clusters than it gets without asking.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use crate::cuda::{Device, IMAGE_FAULTS, INVALID_VALUE, KernelHandle, Launch};
-use crate::error::{Error, Result, error};
+use crate::cuda::{Device, IMAGE_FAULTS, KernelHandle, Launch};
+use crate::error::Result;
 
 /// What a block gets without asking, static and dynamic together.
 const WITHOUT_OPT_IN: u32 = 48 << 10;
+const FIRST_SM_WITH_CLUSTERS: u32 = 90;
 
 /// The first launch that needs more raises the kernel's limit to all that each GPU has. The limit then never
 /// changes, so launches of different sizes need no lock. The limit reserves nothing: each launch takes only
@@ -18,6 +19,8 @@ pub(crate) struct OptIn {
     /// For each GPU, the dynamic size up to which a launch needs no further opt-in.
     settled_by_device: Vec<(Device, AtomicU32)>,
     has_failed: AtomicBool,
+    /// For each GPU, whether clusters of more than 8 blocks have been seen to.
+    large_clusters: Vec<(Device, AtomicBool)>,
 }
 
 impl OptIn {
@@ -27,6 +30,7 @@ impl OptIn {
         let free = static_bound.map_or(0, |bound| u64::from(WITHOUT_OPT_IN).saturating_sub(bound) as u32);
         Self {
             settled: AtomicU32::new(free),
+            large_clusters: devices.iter().map(|&device| (device, AtomicBool::new(false))).collect(),
             settled_by_device: devices.into_iter().map(|device| (device, AtomicU32::new(free))).collect(),
             has_failed: AtomicBool::new(false),
         }
@@ -74,6 +78,20 @@ impl OptIn {
         }
         Ok(())
     }
+
+    /// Opts in, once, on the GPU that `launch` goes to.
+    #[cold]
+    pub fn allow_large_clusters(&self, kernel: &KernelHandle, launch: &Launch) -> Result<()> {
+        let target = launch.target(kernel.driver())?;
+        let gpu = self.large_clusters.iter().find(|(device, _)| Some(*device) == target);
+        if let Some((device, is_done)) = gpu.filter(|(_, is_done)| !is_done.load(Acquire)) {
+            if kernel.driver().sm(*device)? >= FIRST_SM_WITH_CLUSTERS {
+                kernel.allow_large_clusters(*device)?;
+            }
+            is_done.store(true, Release);
+        }
+        Ok(())
+    }
 }
 
 /// Opts in on `device` if `dynamic` bytes need that. Gives the size up to which the GPU is now settled.
@@ -88,19 +106,4 @@ fn ask(kernel: &KernelHandle, device: Device, dynamic: u32) -> Result<u32> {
         error.about(format_args!("GPU {} refuses {dynamic} bytes of shared memory", device.0))
     })?;
     Ok(u32::MAX)
-}
-
-/// An error with the figures, if `device` is known to have too little.
-pub(crate) fn shortage(kernel: &KernelHandle, device: Device, dynamic: u32) -> Option<Error> {
-    let fixed = kernel.static_shared_memory(device).ok()?;
-    let limit = kernel.driver().shared_memory_limit(device).ok()?;
-    (dynamic.saturating_add(fixed) > limit).then(|| {
-        error!(
-            Driver,
-            "GPU {} refuses {dynamic} bytes of dynamic shared memory: the kernel has {fixed} static bytes, \
-             and the limit for both is {limit}",
-            device.0
-        )
-        .with_code(INVALID_VALUE)
-    })
 }
