@@ -21,6 +21,9 @@ const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(40);
 /// How long to wait for a holder that Ctrl-Z or a debugger has stopped.
 const LONGEST_STOP: Duration = Duration::from_secs(3);
+/// How long to wait for a compile function of the host's on another thread. That function may be waiting for a
+/// registry's key that this thread holds, and nothing else would end such a cycle.
+const LONGEST_CALLBACK: Duration = Duration::from_secs(60);
 /// A holder gives the file this modification time when it is done. One that was killed does not.
 const DONE: SystemTime = SystemTime::UNIX_EPOCH;
 
@@ -47,7 +50,7 @@ impl Lock {
 
     /// Returns with the lock, or without it once its holder is done. If that holder stored nothing useful,
     /// all that waited then compile at the same time.
-    pub fn wait(&mut self, limit: Option<Duration>) -> Result<()> {
+    pub fn wait(&mut self, limit: Option<Duration>, runs_host_code: bool) -> Result<()> {
         // A compile inside another one never waits, so waits cannot form a cycle.
         let mut pauses =
             (DEPTH.get() == 1).then(|| Pauses { start: Instant::now(), next: FIRST_PAUSE, limit });
@@ -57,6 +60,7 @@ impl Lock {
             drop(claimed);
             let is_claimed = || CLAIMED.read_or_reset(Vec::new).contains(&claim);
             while let Some(pauses) = pauses.as_mut().filter(|_| is_claimed()) {
+                pauses.limit = limit.or(runs_host_code.then_some(LONGEST_CALLBACK));
                 pauses.sleep()?;
             }
             return Ok(());

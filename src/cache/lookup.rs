@@ -82,7 +82,7 @@ impl<'a> Lookup<'a> {
             return None;
         }
         let mut lock = Lock::new(folder.path().join(names::for_lock(&self.key.digest)));
-        lock.wait(*wait).unwrap_or_else(|fault| self.report.fault(fault));
+        lock.wait(*wait, self.key.bytes.is_some()).unwrap_or_else(|fault| self.report.fault(fault));
         // An NFS client remembers that a name was missing, until the folder is opened again.
         let _ = std::fs::File::open(folder.path());
         let found = self.look_in(folder, select);
