@@ -2,7 +2,6 @@
 
 #include <cstdarg>
 #include <cstdio>
-#include <cstring>
 
 #include "common/ge_common/debug/ge_log.h"
 #include "runtime/om2/om2_malloc_helper.h"
@@ -33,16 +32,6 @@ aclError aclrtFree(void* address) {
   device.bad_frees += 1 - device.live.erase(number);
   device.calls.push_back("free " + std::to_string(number >> 21));
   return device.free_result;
-}
-
-// Only for memory that a test provides: the device's own addresses have nothing behind them.
-aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind) {
-  constexpr aclError kInvalid = 100000;
-  size_t& copies_to_fail = Device::Get().copies_to_fail;
-  if (copies_to_fail > 0) return --copies_to_fail, kInvalid;
-  if (!to || !from || size > room) return kInvalid;
-  std::memcpy(to, from, size);
-  return ACL_SUCCESS;
 }
 
 void HostLog(uint32_t, const char* format, ...) {

@@ -14,7 +14,7 @@ struct Device {
   std::map<uintptr_t, size_t> live;
   std::vector<std::string> calls;
   std::string last_log;
-  size_t allocations = 0, bad_frees = 0, log_lines = 0, copies_to_fail = 0;
+  size_t allocations = 0, bad_frees = 0, log_lines = 0;
   int free_result = 0;
 
   static Device& Get();
