@@ -140,7 +140,8 @@ def host_tree(host: str) -> Path:
     tree = new_folder()
     shutil.copytree(HOSTS / host, tree, dirs_exist_ok=True)
     if host == "trtllm":
-        shutil.copy(CUDA_INCLUDE / "cuda.h", tree / "cpp")
+        for header in ("cuda.h", "nvrtc.h"):
+            shutil.copy(CUDA_INCLUDE / header, tree / "cpp")
     return tree
 
 

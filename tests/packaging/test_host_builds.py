@@ -9,47 +9,56 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import DEFAULT, NEWEST, VERSION, Toolchain, host_tree, new_folder, run
+from support import CUDA_INCLUDE, DEFAULT, NEWEST, VERSION, Toolchain, host_tree, new_folder, run
 from swap_support import contents, new_prefix, replace, swap
 
 RUN_LIBRARY = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).host_run())"
+RUN_COMPILER = RUN_LIBRARY.replace("host_run", "host_compile")
+NVRTC = f"-DNVRTC_LIB={CUDA_INCLUDE.parent}/lib/libnvrtc.so.13"
 
 
 def links_devreg(binary: Path) -> bool:
     return "Shared library: [libdevreg.so.0]" in run("readelf", "--dynamic", binary)
 
 
-def swapped(host: str) -> tuple[Path, Path]:
+def swapped(host: str, *options: str) -> tuple[Path, Path]:
     """A tree, and the prefix whose command swapped it. No build is told where that is."""
     tree, prefix = host_tree(host), new_prefix()
-    output = run(prefix / "bin/devreg-swap", "apply", tree)
+    output = run(prefix / "bin/devreg-swap", "apply", *options, tree)
     assert "by hand" not in output, output
     return tree, prefix
 
 
 class TensorRtLlm(unittest.TestCase):
-    def wheel(self, toolchain: Toolchain) -> None:
-        tree, prefix = swapped("trtllm")
-        build, wheel, site = toolchain.build(tree / "cpp"), new_folder() / "host.whl", new_folder()
+    def wheel(self, toolchain: Toolchain, *options: str) -> tuple[bool, bool]:
+        """Whether the wheel has devreg's registries, and whether it caches what it compiles."""
+        tree, prefix = swapped("trtllm", *options)
+        build, wheel, site = toolchain.build(tree / "cpp", NVRTC), new_folder() / "host.whl", new_folder()
         self.assertFalse(links_devreg(build / "tensorrt_llm/worker/executorWorker"))
         self.assertEqual(run(build / "tests/componentTest"), "")
         run(sys.executable, "scripts/build_wheel.py", build, cwd=tree)
         run(sys.executable, "setup.py", wheel, cwd=tree)
         for folder in (prefix, build, tree):
             shutil.rmtree(folder)
-        self.assertIn("libplugin.so: calls devreg", swap("check", wheel))
+        self.assertIn("calls devreg", swap("check", *options, wheel))
         shutil.unpack_archive(wheel, site, "zip")
-        self.assertIn("cudarc", (site / "tensorrt_llm/libs/devreg-LICENSES").read_text())
-        self.assertEqual(run(sys.executable, "-c", RUN_LIBRARY, site / "tensorrt_llm/libs/libplugin.so"), "")
+        libs, cache = site / "tensorrt_llm/libs", new_folder()
+        self.assertIn("cudarc", (libs / "devreg-LICENSES").read_text())
+        run(sys.executable, "-c", RUN_COMPILER, libs / "libtensorrt_llm.so", DEVREG_CACHE_DIR=cache)
+        output = run(sys.executable, "-c", RUN_LIBRARY, libs / "libplugin.so")
+        return output == "", any(cache.rglob("*.entry"))
 
     def test_the_wheel_with_gcc(self) -> None:
-        self.wheel(DEFAULT)
+        self.assertEqual(self.wheel(DEFAULT), (True, True))
 
-    def test_the_wheel_with_clang(self) -> None:
-        self.wheel(NEWEST)
+    def test_the_route_alone_with_clang(self) -> None:
+        self.assertEqual(self.wheel(NEWEST, "--only", "route"), (False, True))
+
+    def test_the_registries_alone_with_clang(self) -> None:
+        self.assertEqual(self.wheel(NEWEST, "--only", "registries"), (True, False))
 
     def test_check_finds_the_originals(self) -> None:
-        report = swap("check", DEFAULT.build(host_tree("trtllm") / "cpp") / "tensorrt_llm", status=1)
+        report = swap("check", DEFAULT.build(host_tree("trtllm") / "cpp", NVRTC) / "tensorrt_llm", status=1)
         for original in ("cubinObj", "mcastDevMemUtils"):
             self.assertIn(f"uses the original {original}", report)
 

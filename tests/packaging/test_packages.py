@@ -47,6 +47,7 @@ class Packages(unittest.TestCase):
         self.use_command(prefix)
         self.assertIn("swapped", run(prefix / "bin/devreg-swap", "apply", "--force", host_tree("dnnl")))
         self.assertIn("Apache License", (prefix / "share/doc/devreg/LICENSE").read_text())
+        self.assertIn("cudarc", (prefix / "share/doc/devreg/THIRD-PARTY-LICENSES").read_text())
 
     def test_tarball(self) -> None:
         folder = new_folder()

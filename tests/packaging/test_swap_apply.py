@@ -117,6 +117,21 @@ class Trees(SwapTest):
         append(tree / "runtime/om2/loader.cc", "#include <devreg/compat/ge/om2_var_manager.h>\n")
         self.assertIn("runtime/om2/loader.cc still uses devreg", swap("undo", tree))
 
+    def test_the_route_alone_changes_no_source_and_so_takes_any_version(self) -> None:
+        tree = host_tree("trtllm")
+        (tree / f"{MCAST}.h").write_text(SHARED_OWNER)
+        before = contents(tree)
+        self.assertNotIn("swapped", swap("apply", "--only", "route", tree))
+        swap("undo", tree)
+        self.assertEqual(contents(tree), before)
+
+    def test_a_tensorrt_llm_that_does_not_link_nvrtc_gets_no_route(self) -> None:
+        tree = host_tree("trtllm")
+        replace(tree / "cpp/CMakeLists.txt", "NVRTC_LIB", "OTHER_LIB")
+        self.refuses("apply --only route", tree, "cannot be routed")
+        self.assertIn("cannot be routed", swap("apply", tree))
+        self.assertNotIn("devreg_route_nvrtc", (tree / "cpp/tensorrt_llm/CMakeLists.txt").read_text())
+
     def test_a_second_swap(self) -> None:
         tree = host_tree("dnnl")
         swap("apply", tree)

@@ -100,6 +100,14 @@ class Loading(unittest.TestCase):
             shutil.copy(moved_prefix() / library, folder)
         self.assertEqual(swap("check", folder), f"{folder}/libhost.so: calls devreg\n")
 
+    def test_a_host_that_routes_a_static_nvrtc_must_ship_its_copy(self) -> None:
+        source = 'extern "C" void devreg_route_compile(const char*); void use() { devreg_route_compile("libhost-nvrtc.so"); }'
+        library = compiled(source, moved_prefix() / LIBRARY, "-Wl,-rpath,$ORIGIN")
+        shutil.copy(moved_prefix() / LIBRARY, library.parent)
+        self.assertIn("libhost-nvrtc.so is not shipped", swap("check", library.parent, status=1))
+        library.with_name("libhost-nvrtc.so").touch()
+        swap("check", library.parent)
+
     def test_a_wheel_may_depend_on_devregs_instead_of_holding_a_copy(self) -> None:
         folder = caller("").parent
         (folder / "host-1.dist-info").mkdir()

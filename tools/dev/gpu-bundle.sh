@@ -9,7 +9,7 @@ limit_mib=50
 rm -rf "$bundle"
 mkdir -p "$bundle"
 cp -r build/test/lib/libdevreg.so.0 build/test/cpp_tests/hardware/{hardware_test,against_driver,weights,libshared_gpu.so} \
-  cpp_tests/support/samples cpp_tests/hardware/run LICENSE "$bundle"
+  cpp_tests/support/samples cpp_tests/hardware/run LICENSE THIRD-PARTY-LICENSES "$bundle"
 size_mib=$(du -sm "$bundle" | cut -f1)
 ((size_mib < limit_mib)) || die "$bundle has $size_mib MiB, and must stay under $limit_mib"
 echo "Copy $bundle ($size_mib MiB) to the GPU machine, and start ./run in it."

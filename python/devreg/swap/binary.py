@@ -73,10 +73,16 @@ class Binary:
     def names(self, kind: str) -> set[str]:
         return set(re.findall(rf" {kind} (.*)", self.symbols))
 
-    def has_constant(self, text: bytes) -> bool:
+    def find_constant(self, pattern: bytes) -> bytes | None:
         """Looks only at a linked file's constants, since debug information names files that were emptied."""
         if not self.is_linked:
-            return False
+            return None
         with self.file.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            spans = [(int(start, 16), int(size, 16)) for start, size in RODATA.findall(self.layout)]
-            return any(content.find(text, start, start + size) >= 0 for start, size in spans)
+            for start, size in RODATA.findall(self.layout):
+                found = re.compile(pattern).search(content, int(start, 16), int(start, 16) + int(size, 16))
+                if found:
+                    return found[0]
+        return None
+
+    def has_constant(self, text: bytes) -> bool:
+        return self.find_constant(re.escape(text)) is not None

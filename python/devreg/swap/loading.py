@@ -66,7 +66,15 @@ def fault_when_shipped(binary: Binary, root: Path) -> str | None:
     if binary.is_linked and not binary.devreg_libraries:
         return f"calls devreg, but is not linked to {SONAME}"
     faults = (fault_in_shipped_copy(binary, name, root) for name in binary.devreg_libraries or [SONAME])
-    return next(filter(None, faults), None)
+    return next(filter(None, faults), None) or fault_in_route(binary)
+
+
+def fault_in_route(binary: Binary) -> str | None:
+    """A binary that routes a static NVRTC holds the name of the copy that devreg's helper process loads."""
+    name = binary.find_constant(rb"lib[\w.+-]+-nvrtc\.so") if " U devreg_route_" in binary.symbols else None
+    if name and not binary.file.with_name(name.decode()).is_file():
+        return f"would compile with no cache: {name.decode()} is not shipped beside it"
+    return None
 
 
 def fault_in_shipped_copy(binary: Binary, name: str, root: Path) -> str | None:

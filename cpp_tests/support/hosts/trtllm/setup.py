@@ -1,7 +1,8 @@
-"""Packs the listed files, and no others, into the wheel that the argument names."""
+"""Packs the files that match the list, and no others, into the wheel that the argument names."""
 
 import sys
 import zipfile
+from pathlib import Path
 
 PACKAGE_DATA = [
     "libs/libtensorrt_llm.so",
@@ -10,4 +11,5 @@ PACKAGE_DATA = [
 
 with zipfile.ZipFile(sys.argv[1], "w") as wheel:
     for name in PACKAGE_DATA:
-        wheel.write(f"tensorrt_llm/{name}")
+        for file in Path("tensorrt_llm").glob(name):
+            wheel.write(file)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..host import BuildEdit, Host, Part, Place, Replacement
-from ..output import Refusal
+from ..output import Refusal, say
 
 JIT = "cpp/tensorrt_llm/kernels/decoderMaskedMultiheadAttention/decoderXQAImplJIT"
 MCAST = "cpp/tensorrt_llm/common/mcastDevMemUtils"
@@ -27,17 +27,30 @@ target_link_libraries(devreg_as_needed INTERFACE
 link_libraries(devreg_as_needed)
 """
 
+# The linker reaches all three compilers, also the one in prebuilt archives, since all end up in this library.
+ROUTE = "devreg_route_nvrtc(${SHARED_TARGET} ${NVRTC_LIB} ${NVRTC_BUILTINS_LIB} ${NVPTX_LIB})\n"
+
+# The last file exists only if a static NVRTC is routed.
 COPY = """\
 copy(build_dir / "tensorrt_llm/libdevreg.so.0", lib_dir)
 copy(build_dir / "tensorrt_llm/devreg-LICENSES", lib_dir)
+for devreg_nvrtc in build_dir.glob("tensorrt_llm/libtensorrt_llm-nvrtc.so"):
+    copy(devreg_nvrtc, lib_dir)
 """
-PACK = "'libs/libdevreg.so.0',\n'libs/devreg-LICENSES',\n"
+PACK = "'libs/libdevreg.so.0',\n'libs/devreg-LICENSES',\n'libs/libtensorrt_llm-nvrtc.so',\n"
 
 
 def fitting_parts(tree: Path, parts: Part) -> Part:
     header = tree / f"{MCAST}.h"
     if parts & Part.MCAST_REGISTRY and header.is_file() and b"shared_ptr" in header.read_bytes():
         raise Refusal(f"{MCAST}.h passes owners as shared_ptr, which devreg's does not. Pass --keep-mcast.")
+    top = tree / "cpp/CMakeLists.txt"
+    if parts & Part.ROUTE and not (top.is_file() and b"NVRTC_LIB" in top.read_bytes()):
+        reason = "cpp/CMakeLists.txt sets no NVRTC_LIB, so NVRTC cannot be routed. See the manual's hosts/tensorrt-llm.md."
+        if parts == Part.ROUTE:
+            raise Refusal(reason)
+        say(reason)
+        return parts & ~Part.ROUTE
     return parts
 
 
@@ -58,6 +71,7 @@ TRTLLM = Host(
     ),
     build_edits=(
         BuildEdit(CMAKE, Place.BEFORE, "add_subdirectory(common)", LINK, ANY),
+        BuildEdit(CMAKE, Place.END, "add_library(${SHARED_TARGET} SHARED", ROUTE, Part.ROUTE),
         BuildEdit("scripts/build_wheel.py", Place.AFTER, "lib_dir.mkdir(", COPY, ANY),
         BuildEdit("setup.py", Place.AFTER, "'libs/libtensorrt_llm.so',", PACK, ANY),
     ),

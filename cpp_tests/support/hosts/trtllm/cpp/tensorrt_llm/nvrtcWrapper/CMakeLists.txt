@@ -1,2 +1,4 @@
-add_library(nvrtc_wrapper_src OBJECT nvrtcWrapper.cpp)
-target_include_directories(nvrtc_wrapper_src SYSTEM PRIVATE "${NVRTC_INCLUDE}")
+add_library(nvrtc_wrapper_src STATIC nvrtcWrapper.cpp)
+target_link_libraries(nvrtc_wrapper_src PUBLIC ${NVRTC_LIB} ${NVRTC_BUILTINS_LIB} ${NVPTX_LIB})
+target_link_options(${SHARED_TARGET} PRIVATE LINKER:--undefined=host_compile)
+target_link_libraries(${SHARED_TARGET} PUBLIC nvrtc_wrapper_src)
