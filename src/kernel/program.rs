@@ -119,7 +119,7 @@ impl Program {
         if error.kind() != Kind::Driver || !IMAGE_FAULTS.contains(&error.code()) {
             return error;
         }
-        let message = match Image::parse(self.image.bytes()) {
+        let message = match self.parse() {
             Ok(image) => format!("{error}; the image is {}", describe(&image)),
             Err(fault) => format!("{error}; {fault}"),
         };

@@ -126,6 +126,7 @@ CUresult cuStreamDestroy(CUstream stream) {
   return call(__func__, [&] {
     require(find_stream(stream), "C4: a default stream cannot be destroyed", CUDA_ERROR_INVALID_HANDLE);
     run_queued([&](const Work& work) { return work.stream == stream; });
+    if (const auto& capture = find_stream(stream)->capture) driver().graphs.erase(capture->graph);
     driver().streams.erase(stream);
   });
 }
