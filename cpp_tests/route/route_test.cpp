@@ -101,12 +101,22 @@ TEST_P(EachNvrtc, EveryOutputAndNameIsServedAsNvrtcGivesIt) {
 }
 
 TEST_P(EachNvrtc, AFailureIsNvrtcsOwn) {
-  const Run missing = expect_alike("once -arch=sm_90", "miss for");
-  EXPECT_TRUE(mentions(missing.transcript, {"compile 6"}));
-  EXPECT_FALSE(mentions(missing.log, {"itself"}));
   EXPECT_TRUE(mentions(expect_alike("once --no-such-option", "miss for").transcript, {"compile 5"}));
   expect_alike("names -arch=sm_90", "NVRTC's own state");
   expect_alike("misused" + kOptions, "");
+}
+
+TEST_P(EachNvrtc, AnErrorInTheSourceIsServedUntilItIsMended) {
+  for (const char* text : {"#include <absent.h>\n", "#error on purpose\n", "no such type;\n"}) {
+    write_header(text);
+    const Run cold = expect_alike("once" + kOptions, "miss for"), warm = run(routed(), "once" + kOptions);
+    EXPECT_TRUE(mentions(cold.transcript, {"compile 6"}));
+    EXPECT_EQ(warm.transcript, cold.transcript);
+    EXPECT_EQ(warm.log, "") << text;
+  }
+  write_header("#include <absent.h>\n");
+  std::ofstream(folder / "include/absent.h") << "#define ON_DISK 1\n";
+  expect_served("once" + kOptions);
 }
 
 TEST_F(Route, AChangedHeaderIsCompiledAgain) {

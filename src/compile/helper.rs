@@ -133,7 +133,7 @@ fn run_traced(job: Job<'_>) -> Result<Compiled> {
         let paths = trace.finish()?;
         // Every NVRTC looks for a header of its own, even for a source that includes nothing.
         ensure!(
-            outputs.result != 0 || !paths.is_empty(),
+            (outputs.result != 0 && !outputs.is_source_error()) || !paths.is_empty(),
             Unavailable,
             "devreg cannot see what this NVRTC reads"
         );

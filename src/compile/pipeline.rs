@@ -45,6 +45,8 @@ enum Runner {
 /// library's constructor could want. [`Self::run`] does not.
 pub struct Pipeline {
     pub nvrtc: NvrtcFile,
+    /// For callers that make a compile fail on purpose, as jitify does to learn which headers a source uses.
+    pub stores_source_errors: bool,
     cache: Result<Option<Cache>>,
     runner: Runner,
     /// Why the latest run could not start a helper.
@@ -57,7 +59,7 @@ impl Pipeline {
             Some(true) => Runner::Host(Box::new(Nvrtc::open(&nvrtc)?)),
             _ => Runner::Helper(Launcher::get()),
         };
-        Ok(Self { nvrtc, cache: cache.open(), runner, no_helper: None })
+        Ok(Self { nvrtc, stores_source_errors: false, cache: cache.open(), runner, no_helper: None })
     }
 
     /// If [`Self::run`] failed for want of a helper, loads NVRTC into the host and gives true: run it again.
@@ -130,7 +132,7 @@ impl Pipeline {
             Err(why) => Ok(Err(io::Error::other(why))),
         })?;
         if let (Ok(compiled), Some(lookup)) = (&compiled, &mut lookup) {
-            store(lookup, compiled);
+            store(lookup, compiled, self.stores_source_errors);
         }
         Ok(compiled.map(|compiled| compiled.outputs))
     }
@@ -189,10 +191,11 @@ fn find(lookup: &mut Lookup<'_>, nvrtc: &NvrtcFile) -> Option<Outputs> {
     found.map(|(outputs, _)| outputs)
 }
 
-fn store(lookup: &mut Lookup<'_>, Compiled { outputs, inputs }: &Compiled) {
-    // Other failures may be passing ones, such as a lack of memory. This one is kept, so that a warm start
-    // goes on to the next NVRTC without starting a helper.
-    if outputs.result != 0 && !outputs.refuses_architecture() {
+fn store(lookup: &mut Lookup<'_>, Compiled { outputs, inputs }: &Compiled, stores_source_errors: bool) {
+    // Other failures may be passing ones, such as a lack of memory. A refused architecture is kept, so that
+    // a warm start goes on to the next NVRTC without starting a helper.
+    let is_lasting = outputs.refuses_architecture() || (stores_source_errors && outputs.is_source_error());
+    if outputs.result != 0 && !is_lasting {
         return;
     }
     let inputs = inputs.as_ref().map_err(|why| error!(Unavailable, "{why}"));

@@ -135,6 +135,18 @@ impl Outputs {
         wire::decode(bytes)
     }
 
+    /// Whether the front end ran to its end and refused the source, as it will each time. A catastrophic error
+    /// may also be a lack of memory, so only two kinds of those count.
+    pub fn is_source_error(&self) -> bool {
+        let lasting =
+            [&b" #error directive"[..], b" cannot open source file", b" could not open source file"];
+        let mark = b"atastrophic error:";
+        let is_lasting = |at| lasting.iter().any(|cause| self.log[at + mark.len()..].starts_with(cause));
+        self.result == nvrtcResult::NVRTC_ERROR_COMPILATION as c_int
+            && memmem::find(&self.log, b" detected in the compilation of ").is_some()
+            && memmem::find_iter(&self.log, mark).all(is_lasting)
+    }
+
     /// Whether NVRTC answered that it cannot compile for the request's architecture.
     pub fn refuses_architecture(&self) -> bool {
         self.result == nvrtcResult::NVRTC_ERROR_INVALID_OPTION as c_int

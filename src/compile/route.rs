@@ -48,7 +48,9 @@ impl HostNvrtc<'_> {
 
     fn run_pipeline(&self, request: &Request) -> Result<Outputs> {
         let mut activity = Activity::default();
-        let outputs = Pipeline::prepare(self.file()?, &Options::default())?.run(request, &mut activity);
+        let mut pipeline = Pipeline::prepare(self.file()?, &Options::default())?;
+        pipeline.stores_source_errors = true;
+        let outputs = pipeline.run(request, &mut activity);
         activity.cache.log();
         let outputs = outputs?;
         let ((major, minor), result) = (outputs.nvrtc_version, outputs.result);
