@@ -74,9 +74,9 @@ function(devreg_route_nvrtc target)
     # The build id spares each start from hashing the file.
     set_target_properties(${target}_nvrtc PROPERTIES
       PREFIX lib OUTPUT_NAME ${target}-nvrtc LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:${target}>
-      LINK_LIBRARIES "${ARGN};${CMAKE_DL_LIBS};-pthread"
+      LINK_LIBRARIES "${ARGN};${CMAKE_DL_LIBS};m;rt;-pthread"
       COMPILE_OPTIONS -fno-sanitize=all
-      LINK_OPTIONS "-fno-sanitize=all;-s;LINKER:--undefined=nvrtcCompileProgram,--build-id")
+      LINK_OPTIONS "-fno-sanitize=all;-s;LINKER:--undefined=nvrtcCompileProgram,--no-undefined,--build-id")
     target_compile_definitions(${target}_route PRIVATE
       "DEVREG_STATIC_NVRTC_COPY=\"$<TARGET_FILE_NAME:${target}_nvrtc>\"")
     add_dependencies(${target} ${target}_nvrtc)

@@ -113,7 +113,8 @@ void run_client(int count, char** arguments) {
   const std::string use = arguments[0];
   const std::vector<const char*> options(arguments + 1, arguments + count);
   std::cout << "version " << version() << '\n';
-  if (use == "once") return compile_once(std::cout, "kernel.cu", options);
+  if (use == "upgraded") unlink("moved.so");
+  if (use == "once" || use == "upgraded") return compile_once(std::cout, "kernel.cu", options);
   if (use == "threads") {
     std::ostringstream outs[4];
     std::vector<std::thread> threads;

@@ -206,6 +206,15 @@ TEST_F(StaticNvrtc, DoesNotTakeAnotherLibrarysCalls) {
   EXPECT_TRUE(mentions(both.transcript, {"version 1209", "version 1305"}));
 }
 
+TEST_F(StaticNvrtc, FindsItsCopyAfterAMoveButNotOnceItsOwnFileIsGone) {
+  fs::copy_file(library("routed_static"), folder / "moved.so");
+  fs::create_symlink(library("routed_static-nvrtc"), folder / "librouted_static-nvrtc.so");
+  const std::string expected = expect_served(plain(), host({"./moved.so"}), "once" + kOptions);
+  const Run upgraded = run(host({"./moved.so"}), "upgraded" + kOptions);
+  EXPECT_EQ(upgraded.transcript, expected);
+  EXPECT_TRUE(mentions(upgraded.log, {"no longer the file that was loaded"}));
+}
+
 TEST_F(StaticNvrtc, CompilesByItselfWithoutItsOwnCopy) {
   fs::copy_file(library("routed_static"), folder / "moved.so");
   const std::string expected = run(plain(), "once" + kOptions).transcript;
