@@ -5,9 +5,10 @@
 // These conventions hold for every function unless its comment says otherwise.
 //
 // Errors     A function that returns DevregStatus sets its outputs on every path, to null or zero if it
-//            fails, and `devreg_last_error` then says why. Any of them fails with DEVREG_INVALID_ARGUMENT
-//            for a null pointer; a lookup returns null, false or 0 and sets the message. A buffer may be
-//            null if its size is 0. Any that adds something may fail with DEVREG_OUT_OF_MEMORY.
+//            fails, and `devreg_last_error` then says why. A null pointer gives DEVREG_INVALID_ARGUMENT,
+//            or from a lookup null, false or 0 with the message set. A buffer may be
+//            null if its size is 0. A function that adds something may fail with DEVREG_OUT_OF_MEMORY.
+//            "Fails as `f`" means that a function gives the same statuses as `f`, for the same causes.
 // Ownership  Arguments are borrowed for the call; devreg copies what it keeps. A handle that is stored
 //            through an output is the caller's, who passes it once to its destroy function, which ignores
 //            null. A `const` handle that a function returns is borrowed.
@@ -36,7 +37,7 @@
 #include <stdint.h>
 
 // The version of this header, as `devreg_version` encodes it.
-#define DEVREG_VERSION (0 * 1000000 + 2 * 1000 + 0)
+#define DEVREG_VERSION (0 * 1000000 + 3 * 1000 + 0)
 
 // The size of each rank's signal pad, in bytes.
 #define DEVREG_SIGNAL_PAD_SIZE 2048
@@ -76,7 +77,7 @@ typedef struct DevregKernel DevregKernel;
 // One model's claim on a session. The session and its variables stay until the last claim ends.
 typedef struct DevregLease DevregLease;
 
-// Hears the process's warnings. A warning is one line about a fault that no call could return, such as a
+// Receives the process's warnings. A warning is one line about a fault that no call could return, such as a
 // failed free in a destructor.
 typedef struct DevregLogger DevregLogger;
 
@@ -108,8 +109,8 @@ typedef struct DevregBytes {
 // Where a logger sends warnings.
 typedef struct DevregLoggerOptions {
   size_t struct_size;
-  // Of loggers with one name, only the oldest is called. So each library of a host can have its own, and
-  // be unloaded in any order, and the host's log gets each warning once. Default: no name.
+  // If several loggers share a name, only the oldest is called. So each library of a host can add its own,
+  // and the host's log still gets each warning once. Default: no name.
   const char *name;
   void *context;
   // Required. It may run on any thread, on several at once. `message` is valid only during the call.
@@ -195,11 +196,11 @@ typedef struct DevregDim3 {
   uint32_t z;
 } DevregDim3;
 
-// Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
+// Says when two keys are equal, for keys that cannot be compared as bytes, such as structs with padding.
 //
 // The functions run on any thread, on several at once, until the registry and its clones are destroyed.
-// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point,
-// unless they find a key with identical bytes; so zeroed padding makes them quicker.
+// A key may be at any alignment. `hash` and `equal` must reach no cancellation point. A lookup calls them
+// only if no key has identical bytes, so zeroing a key's padding makes it quicker.
 typedef struct DevregKeyType {
   size_t struct_size;
   void *context;
@@ -224,8 +225,8 @@ typedef struct DevregCacheOptions {
   // Where to keep this user's folder, or "" for no cache. It may start with "~/".
   // Default: DEVREG_CACHE_DIR, or XDG_CACHE_HOME, or "~/.cache".
   const char *directory;
-  // Names all that decides the output of the caller's compile functions besides the key, such as their
-  // build and the model. Without one, only what is compiled from source is cached.
+  // Text that changes whenever the caller's compile functions could give another cubin for the same key, such
+  // as a hash of their build and the model. Without one, only what is compiled from source is cached.
   // Default: DEVREG_CACHE_TAG.
   const char *tag;
   // Past this many bytes, the least recently used entries go. Default: DEVREG_CACHE_MAX_SIZE, or 1 GiB.
@@ -242,7 +243,7 @@ typedef struct DevregCubinRegistryOptions {
   uint64_t flags;
   // Default: keys are equal if their bytes are.
   const struct DevregKeyType *key_type;
-  // The names for every entry, whichever names a cubin had before it was added.
+  // The kernel and globals to look for in every entry. They replace the options of a cubin that is added.
   const struct DevregCubinOptions *cubin_options;
   // Default: as the environment says, which is read at each compile.
   const struct DevregCacheOptions *cache;
@@ -359,12 +360,12 @@ typedef struct DevregVarEntry {
   bool adopted;
 } DevregVarEntry;
 
-// How a language binding wraps a manager in a shared object of its own. All three functions are required.
+// How a language binding wraps a manager in a reference-counted object. All three functions are required.
 typedef struct DevregWrapperType {
   // Stores a new wrapper in `*wrapper`. It owns the handle `manager`, even if it fails.
   int32_t (*create)(struct DevregVarManager *manager, void **wrapper);
-  // Puts a new reference to `wrapper` in `out`. Alone among callbacks, it runs under the pool's lock:
-  // it must not block or call devreg.
+  // Puts a new reference to `wrapper` in `out`. Unlike other callbacks, it runs under the pool's lock,
+  // so it must not block or call devreg.
   void (*share)(void *wrapper, void *out);
   // Gives up the pool's reference.
   void (*destroy)(void *wrapper);
@@ -448,7 +449,7 @@ typedef struct DevregMapStats {
 extern "C" {
 #endif // __cplusplus
 
-// A few words for a status, such as "not found". Never null, and valid for good.
+// A few words for a status, such as "not found". The text is static, and never null.
 const char *devreg_status_text(DevregStatus status);
 
 // Describes this thread's last failure, in at most 4095 bytes of UTF-8. Empty if there has been none.
@@ -480,13 +481,14 @@ DevregStatus devreg_logger_create(const struct DevregLoggerOptions *options, str
 
 // Destroys the logger. Afterwards its function runs on no other thread, so its library can be unloaded.
 //
-// Fails with `DEVREG_DEADLOCK`, and is destroyed all the same, if it cannot wait for that: the function is
-// destroying a logger or an allocator that this thread is in a callback of.
+// Fails with `DEVREG_DEADLOCK` if two callbacks destroy each other's logger or allocator at once, since neither
+// can wait for the other. The logger is destroyed all the same, but its function may still be running.
 DevregStatus devreg_logger_destroy(struct DevregLogger *logger);
 
-// Sets the process's one logger that needs no handle, or removes it if `log` is null. The previous one is
-// destroyed as by `devreg_logger_destroy`. A library should use `devreg_logger_create`, which displaces none.
-void devreg_logger_set(void (*log)(void *context, const char *message), void *context);
+// Sets the process's default logger, or removes it if `log` is null. The previous one is destroyed as by
+// `devreg_logger_destroy`. A library should use `devreg_logger_create` instead, which replaces no other logger.
+void devreg_logger_set(void (*log)(void *context, const char *message),
+                       void *context);
 
 // Records that exactly `ptr` belongs to `owner`, in the process's one pointer registry.
 //

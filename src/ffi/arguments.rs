@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 
 use crate::error::{Error, Result, ensure, error};
 
-/// Far more than a struct will ever need, and far less than an uninitialised size is likely to be.
+/// No struct will grow this large, so a larger `struct_size` was most likely left uninitialised.
 const MAX_STRUCT_SIZE: usize = 4096;
 
 #[cold]

@@ -19,8 +19,8 @@ pub struct DevregCacheOptions {
     /// Where to keep this user's folder, or "" for no cache. It may start with "~/".
     /// Default: DEVREG_CACHE_DIR, or XDG_CACHE_HOME, or "~/.cache".
     pub directory: *const c_char,
-    /// Names all that decides the output of the caller's compile functions besides the key, such as their
-    /// build and the model. Without one, only what is compiled from source is cached.
+    /// Text that changes whenever the caller's compile functions could give another cubin for the same key, such
+    /// as a hash of their build and the model. Without one, only what is compiled from source is cached.
     /// Default: DEVREG_CACHE_TAG.
     pub tag: *const c_char,
     /// Past this many bytes, the least recently used entries go. Default: DEVREG_CACHE_MAX_SIZE, or 1 GiB.

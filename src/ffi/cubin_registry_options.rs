@@ -18,7 +18,7 @@ pub struct DevregCubinRegistryOptions {
     pub flags: u64,
     /// Default: keys are equal if their bytes are.
     pub key_type: *const DevregKeyType,
-    /// The names for every entry, whichever names a cubin had before it was added.
+    /// The kernel and globals to look for in every entry. They replace the options of a cubin that is added.
     pub cubin_options: *const DevregCubinOptions,
     /// Default: as the environment says, which is read at each compile.
     pub cache: *const DevregCacheOptions,

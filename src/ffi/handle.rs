@@ -12,7 +12,7 @@ pub(super) trait Opaque: Sized {
     type Target;
 }
 
-/// Its handle is the value's one owner.
+/// A type whose handle is the only owner of its value.
 pub(super) trait Boxed: Opaque {
     fn give(value: impl Into<Box<Self::Target>>) -> *mut Self {
         Box::into_raw(value.into()).cast()
@@ -25,7 +25,7 @@ pub(super) trait Boxed: Opaque {
     }
 }
 
-/// Its handle is one counted reference to the value.
+/// A type whose handle is one counted reference to its value.
 pub(super) trait Counted: Opaque {
     fn give(value: Arc<Self::Target>) -> *mut Self {
         Arc::into_raw(value).cast_mut().cast()

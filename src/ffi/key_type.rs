@@ -7,11 +7,11 @@ use super::arguments::{Growable, null, optional_text, pointer, read_struct};
 use crate::error::{Result, ensure, error};
 use crate::registry::cubin::KeyType;
 
-/// Says when two keys are the same, for keys whose bytes cannot, such as structs with padding.
+/// Says when two keys are equal, for keys that cannot be compared as bytes, such as structs with padding.
 ///
 /// The functions run on any thread, on several at once, until the registry and its clones are destroyed.
-/// A key may be at any alignment. Lookups call `hash` and `equal`, which must reach no cancellation point,
-/// unless they find a key with identical bytes; so zeroed padding makes them quicker.
+/// A key may be at any alignment. `hash` and `equal` must reach no cancellation point. A lookup calls them
+/// only if no key has identical bytes, so zeroing a key's padding makes it quicker.
 #[repr(C)]
 pub struct DevregKeyType {
     pub struct_size: usize,

@@ -10,7 +10,7 @@ use super::status::DevregStatus;
 use crate::log::Logger;
 use crate::sync::Mutex;
 
-/// Hears the process's warnings. A warning is one line about a fault that no call could return, such as a
+/// Receives the process's warnings. A warning is one line about a fault that no call could return, such as a
 /// failed free in a destructor.
 pub struct DevregLogger;
 
@@ -23,8 +23,8 @@ impl Boxed for DevregLogger {}
 #[repr(C)]
 pub struct DevregLoggerOptions {
     pub struct_size: usize,
-    /// Of loggers with one name, only the oldest is called. So each library of a host can have its own, and
-    /// be unloaded in any order, and the host's log gets each warning once. Default: no name.
+    /// If several loggers share a name, only the oldest is called. So each library of a host can add its own,
+    /// and the host's log still gets each warning once. Default: no name.
     pub name: *const c_char,
     pub context: *mut c_void,
     /// Required. It may run on any thread, on several at once. `message` is valid only during the call.
@@ -66,16 +66,16 @@ pub unsafe extern "C" fn devreg_logger_create(
 
 /// Destroys the logger. Afterwards its function runs on no other thread, so its library can be unloaded.
 ///
-/// Fails with `DEVREG_DEADLOCK`, and is destroyed all the same, if it cannot wait for that: the function is
-/// destroying a logger or an allocator that this thread is in a callback of.
+/// Fails with `DEVREG_DEADLOCK` if two callbacks destroy each other's logger or allocator at once, since neither
+/// can wait for the other. The logger is destroyed all the same, but its function may still be running.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn devreg_logger_destroy(logger: *mut DevregLogger) -> DevregStatus {
     // SAFETY: the header's conventions.
     guard(|| unsafe { DevregLogger::take(logger) }.map_or(Ok(()), Logger::close))
 }
 
-/// Sets the process's one logger that needs no handle, or removes it if `log` is null. The previous one is
-/// destroyed as by `devreg_logger_destroy`. A library should use `devreg_logger_create`, which displaces none.
+/// Sets the process's default logger, or removes it if `log` is null. The previous one is destroyed as by
+/// `devreg_logger_destroy`. A library should use `devreg_logger_create` instead, which replaces no other logger.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn devreg_logger_set(
     log: Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>,

@@ -33,7 +33,7 @@ pub const DEVREG_INTERNAL: DevregStatus = 10;
 /// NVRTC refused the source or an option, or made no kernel. `devreg_last_error_code` gives the `nvrtcResult`.
 pub const DEVREG_COMPILE_FAILED: DevregStatus = 11;
 
-/// A few words for a status, such as "not found". Never null, and valid for good.
+/// A few words for a status, such as "not found". The text is static, and never null.
 #[unsafe(no_mangle)]
 pub extern "C" fn devreg_status_text(status: DevregStatus) -> *const c_char {
     let text = match status {

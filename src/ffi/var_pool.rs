@@ -118,14 +118,14 @@ pub unsafe extern "C" fn devreg_lease_destroy(lease: *mut DevregLease) -> Devreg
     guard(|| unsafe { DevregLease::take(lease) }.map_or(Ok(()), Lease::end))
 }
 
-/// How a language binding wraps a manager in a shared object of its own. All three functions are required.
+/// How a language binding wraps a manager in a reference-counted object. All three functions are required.
 #[repr(C)]
 pub struct DevregWrapperType {
     /// Stores a new wrapper in `*wrapper`. It owns the handle `manager`, even if it fails.
     pub create:
         Option<unsafe extern "C" fn(manager: *mut DevregVarManager, wrapper: *mut *mut c_void) -> i32>,
-    /// Puts a new reference to `wrapper` in `out`. Alone among callbacks, it runs under the pool's lock:
-    /// it must not block or call devreg.
+    /// Puts a new reference to `wrapper` in `out`. Unlike other callbacks, it runs under the pool's lock,
+    /// so it must not block or call devreg.
     pub share: Option<unsafe extern "C" fn(wrapper: *mut c_void, out: *mut c_void)>,
     /// Gives up the pool's reference.
     pub destroy: Option<unsafe extern "C" fn(wrapper: *mut c_void)>,

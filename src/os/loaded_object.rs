@@ -17,7 +17,7 @@ struct Relocation {
     addend: i64,
 }
 
-/// Only for libraries that are never unloaded, as devreg, NVRTC and the C runtime are not.
+/// The library must never be unloaded. That holds for devreg, NVRTC and the C runtime.
 pub struct LoadedObject {
     base: usize,
     pub file: &'static Path,
@@ -86,7 +86,7 @@ impl LoadedObject {
         entries.find(|[tag, _]| *tag == u64::from(wanted)).map(|[_, value]| *value as usize)
     }
 
-    /// The loader adds the base to these on most targets, but not on all.
+    /// On most targets the loader has added the library's base to such an address, but not on all.
     fn dynamic_address(&self, tag: u32) -> Option<usize> {
         self.dynamic_value(tag).map(|value| if value < self.base { self.base + value } else { value })
     }
@@ -101,7 +101,7 @@ impl LoadedObject {
 
     pub fn imports(&self) -> impl Iterator<Item = Import> {
         let tables = self.dynamic_address(DT_SYMTAB).zip(self.dynamic_address(DT_STRTAB));
-        // The first ones name no symbol, and NVRTC has a great many of them.
+        // Skip the relative relocations at the start. They name no symbol, and NVRTC has a great many.
         let data =
             self.relocations(DT_RELA, DT_RELASZ).iter().skip(self.dynamic_value(DT_RELACOUNT).unwrap_or(0));
         let page = rustix::param::page_size() as u64;

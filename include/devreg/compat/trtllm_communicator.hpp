@@ -1,5 +1,5 @@
-// The collective calls behind the replacement for TensorRT-LLM's McastDeviceMemory. Nothing here is for
-// users. SPDX-License-Identifier: Apache-2.0
+// The collective calls behind the replacement for TensorRT-LLM's McastDeviceMemory. Not for users.
+// SPDX-License-Identifier: Apache-2.0
 #ifndef DEVREG_COMPAT_TRTLLM_COMMUNICATOR_HPP
 #define DEVREG_COMPAT_TRTLLM_COMMUNICATOR_HPP
 
