@@ -1,7 +1,7 @@
 //! Device-resource registries for accelerator runtimes, behind a C ABI.
 //!
 //! The stable interface is `include/devreg.h`. The public Rust items serve the `devreg` command and the
-//! tests, and may change at any time. `docs/architecture.md` says which module may import which.
+//! tests, and may change at any time. `CONTRIBUTING.md` says which module may import which.
 
 // `clippy.toml` lists the types and functions that could hang a forked child.
 #![warn(clippy::disallowed_types, clippy::disallowed_methods)]

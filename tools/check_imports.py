@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path("src")
-# As in docs/architecture.md. Any layer may import error and log.
+# As in CONTRIBUTING.md. Any layer may import error and log.
 LAYERS = [
     "ffi",
     "state",

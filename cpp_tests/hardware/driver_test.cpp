@@ -1,4 +1,4 @@
-// Holds the double and the real driver to the same rules, which docs/hardware.md numbers. devreg takes no
+// Holds the double and the real driver to the same rules, which the double's README numbers. devreg takes no
 // part. A code is pinned only if cuda.h gives it or devreg acts on it, since drivers differ in the others.
 #include <fcntl.h>
 

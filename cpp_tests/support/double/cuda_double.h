@@ -4,7 +4,7 @@
 // The double answers in two ways. What a correct program may run into (no such kernel, the wrong
 // architecture, too much shared memory, no memory left) is only an error code. What breaks the driver's
 // contract is an error code and a recorded violation, which starts with the rule's name (see
-// docs/hardware.md).
+// README.md).
 //
 // Device memory is host memory. Launches, memsets and asynchronous copies wait in a queue until something
 // synchronises with them, so a missing synchronisation shows as stale data. Every function is thread-safe.
