@@ -433,16 +433,22 @@ typedef struct DevregMapStats {
 // NVRTC refused the source or an option, or made no kernel. `devreg_last_error_code` gives the `nvrtcResult`.
 #define DEVREG_COMPILE_FAILED 11
 
+// An output of a routed compile: the log, with its NUL.
 #define DEVREG_NVRTC_LOG 0
 
+// An output of a routed compile: the cubin.
 #define DEVREG_NVRTC_CUBIN 1
 
+// An output of a routed compile: the PTX, with its NUL.
 #define DEVREG_NVRTC_PTX 2
 
+// An output of a routed compile: the LTO-IR.
 #define DEVREG_NVRTC_LTO_IR 3
 
+// An output of a routed compile: the OptiX IR.
 #define DEVREG_NVRTC_OPTIX_IR 4
 
+// An output of a routed compile: the Tile IR.
 #define DEVREG_NVRTC_TILE_IR 5
 
 #ifdef __cplusplus
@@ -971,6 +977,7 @@ DevregStatus Om2VarManager_Abandon(const struct DevregVarManager *manager);
 // Waits for running loads and for the manager's GPUs, then frees its device memory. The addresses stay, so
 // captured graphs run after a resume. The contents go to pinned host memory, which is kept for the next suspend
 // until its variables are released or a suspend drops the contents. No stream of those GPUs may be capturing.
+// The wait covers the GPUs' primary contexts and the calling thread's; work in any other must have finished.
 //
 // Until the resume, no variable counts as loaded, and the `GetOr` calls fail with `DEVREG_CONFLICT`. Variables
 // can be found with `Om2VarManager_TryGetVarAddr`, listed and released. Adopted variables work as always.

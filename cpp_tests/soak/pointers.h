@@ -63,7 +63,7 @@ class Pointers {
       devreg::check(devreg_multicast_get_info(buffer, &info));
       devreg::check(devreg_multicast_suspend(buffer, gather, nullptr));
       devreg::check(devreg_multicast_resume(buffer, gather, nullptr));
-      EXPECT_EQ(findMcastDevMemBuffer(info.unicast_ptrs[0]), buffer);
+      EXPECT_EQ(devreg::mcast::find_range(info.unicast_ptrs[0]).owner, buffer);
     });
   }
 

@@ -1,6 +1,4 @@
-// A runtime's own map of kernels. It prints how many it compiled, which is 0 from the second run on.
-#include <cuda.h>
-
+// A runtime's own map of kernels, as the README shows it.
 #include <cstdio>
 #include <devreg.hpp>
 
@@ -19,23 +17,24 @@ const char* const kSource = R"(__global__ void scale(float* values) {
 })";
 devreg::TypedRegistry<Variant, VariantHash> kernels("scale");
 
-void scale(Variant variant, float* values, unsigned count, CUstream stream) {
+const devreg::Cubin& kernel_for(Variant variant) {
   if (!kernels.find(variant)) {  // takes no lock
     devreg::Source source(kSource, "sm_90");
     source.options = {"-DRELU=" + std::to_string(variant.relu), "-DFACTOR=" + std::to_string(variant.factor)};
-    kernels.insert_source(variant, source, /*initialize=*/true);  // compiled once, then cached on disk
+    kernels.insert_source(variant, source);  // compiled once, then cached on disk
   }
-  void* arguments[] = {&values};
-  kernels.find(variant)->launch({1, 1, 1}, {count, 1, 1}, stream, arguments);
+  return *kernels.find(variant);
 }
 
-int main() {
-  CUcontext context;
-  if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context)) return 1;
-  devreg::VarManager memory(devreg_allocator_cuda());
-  auto* const values = static_cast<float*>(memory.get_or_create("values", 0, 32 * sizeof(float)));
-  for (const Variant variant : {Variant{true, 2}, {false, 2}, {true, 2}}) scale(variant, values, 32, nullptr);
-  if (cuCtxSynchronize()) return 1;
-  const DevregCubinRegistryStats stats = kernels.stats();
-  std::printf("%d kernels, %d compiled\n", static_cast<int>(stats.entries), static_cast<int>(stats.compiles));
+void scale(Variant variant, float* values, unsigned count, void* stream) {
+  const devreg::Cubin& kernel = kernel_for(variant);
+  void* arguments[] = {&values};
+  kernel.initialize();  // does nothing the second time
+  kernel.launch({1, 1, 1}, {count, 1, 1}, stream, arguments);
+}
+
+int main() {  // warms the cache up, which needs no GPU
+  for (const Variant variant : {Variant{true, 2}, {false, 2}, {true, 2}}) kernel_for(variant);
+  std::printf("compiled %d\n", static_cast<int>(kernels.stats().compiles));  // 2, and from then on 0
+  return 0;
 }

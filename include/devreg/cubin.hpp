@@ -247,4 +247,6 @@ class CubinRegistry {
 
 }  // namespace devreg
 
+#undef DEVREG_STREAM
+
 #endif

@@ -10,6 +10,9 @@
 
 #include "../devreg.h"
 
+// Each shared object uses its own copy of what has this, and never another's.
+#define DEVREG_PER_LIBRARY __attribute__((visibility("hidden")))
+
 namespace devreg {
 namespace detail {
 

@@ -38,7 +38,7 @@ void clear_bits(char* bytes, const char* mask, Size<N>) noexcept {
 }
 
 template <class Key>
-struct __attribute__((visibility("hidden"))) PaddingMask {
+struct DEVREG_PER_LIBRARY PaddingMask {
   PaddingMask() noexcept {
     alignas(Key) char fields[sizeof(Key)];
     std::memset(fields, 0xFF, sizeof fields);
@@ -65,13 +65,19 @@ struct Padding<Key,
 };
 #endif
 
+template <class Key, class = void>
+struct IsText : std::false_type {};
+template <class Key>
+struct IsText<Key, decltype(void(sizeof(typename Key::traits_type)))> : std::true_type {};
+
 // A key of plain values is stored as it lies in memory.
 template <class Key, class = void>
 struct KeyCodec {
-  static_assert(std::is_trivially_copy_constructible<Key>::value &&
-                    std::is_trivially_destructible<Key>::value,
-                "a key that owns memory needs getSerializationSize(), serialize(void*, size_t) and a "
-                "constructor from (const void*, size_t); for keys that are text, use CubinRegistry");
+  static_assert(
+      std::is_trivially_copy_constructible<Key>::value && std::is_trivially_destructible<Key>::value &&
+          !IsText<Key>::value,
+      "a key that owns or points to memory needs getSerializationSize(), serialize(void*, size_t) and a "
+      "constructor from (const void*, size_t); for keys that are text, use CubinRegistry");
 
   static size_t size(const Key&) noexcept { return sizeof(Key); }
   static void write(const Key& key, void* out, size_t) noexcept {
@@ -112,12 +118,18 @@ struct KeyFunctions {
   // Spells out both types, and unlike typeid needs no RTTI. Cache entries are filed under this text.
   static const char* name() noexcept { return __PRETTY_FUNCTION__; }
 
-  [[gnu::flatten]] static size_t hash(void*, const void* key, size_t size) noexcept {
+  // The context of `hash`. It is made once, since a hasher may seed itself, and is never destroyed, since a
+  // static destructor may need it. Hidden, because g++ never unloads a shared object that exports such a
+  // static.
+  DEVREG_PER_LIBRARY static Hash* hasher() {
+    alignas(Hash) static char storage[sizeof(Hash)];
+    static Hash* const made = ::new (static_cast<void*>(storage)) Hash();
+    return made;
+  }
+
+  [[gnu::flatten]] static size_t hash(void* context, const void* key, size_t size) noexcept {
     try {
-      // One for good, as a map has: a hasher may seed itself, and may be needed in a static destructor.
-      alignas(Hash) static char storage[sizeof(Hash)];
-      static const Hash& hasher = *::new (static_cast<void*>(storage)) Hash();
-      return hasher(KeyCodec<Key>::read(key, size));
+      return (*static_cast<const Hash*>(context))(KeyCodec<Key>::read(key, size));
     } catch (...) {
       return 0;
     }

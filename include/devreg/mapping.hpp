@@ -23,7 +23,7 @@ class MapManager {
   // `on_unmap(void* stream, void* mapped_ptr)` returns 0 for success. If it throws, the mapping stays, and
   // this class's `unmap` rethrows the exception if it is called from the same shared object.
   template <class OnUnmap>
-  DevregStatus map(const void* storage, void* stream, void* mapped_ptr, OnUnmap on_unmap) {
+  DEVREG_PER_LIBRARY DevregStatus map(const void* storage, void* stream, void* mapped_ptr, OnUnmap on_unmap) {
     DevregUnmapClosure closure;
     using Fits = std::integral_constant<bool, std::is_trivially_copyable<OnUnmap>::value &&
                                                   sizeof on_unmap <= sizeof closure.state &&
@@ -33,7 +33,7 @@ class MapManager {
   }
 
   // After DEVREG_CALLBACK_FAILED, devreg_last_error_code gives what `on_unmap` returned.
-  DevregStatus unmap(const void* storage, void* stream, void* mapped_ptr) {
+  DEVREG_PER_LIBRARY DevregStatus unmap(const void* storage, void* stream, void* mapped_ptr) {
     detail::Detour detour;
     detail::Detour* const outer = running_unmap();
     running_unmap() = &detour;
@@ -68,28 +68,32 @@ class MapManager {
   };
 
   template <class OnUnmap>
-  static void store(DevregUnmapClosure& closure, OnUnmap on_unmap, std::true_type /* fits */) {
+  DEVREG_PER_LIBRARY static void store(DevregUnmapClosure& closure, OnUnmap on_unmap,
+                                       std::true_type /* fits */) {
     ::new (static_cast<void*>(closure.state)) OnUnmap(std::move(on_unmap));
     closure.unmap = &call<OnUnmap>;
     closure.destroy = nullptr;
   }
 
   template <class OnUnmap>
-  static void store(DevregUnmapClosure& closure, OnUnmap on_unmap, std::false_type /* fits */) {
+  DEVREG_PER_LIBRARY static void store(DevregUnmapClosure& closure, OnUnmap on_unmap,
+                                       std::false_type /* fits */) {
     store(closure, Boxed<OnUnmap>{new OnUnmap(std::move(on_unmap))}, std::true_type());
     closure.destroy = &Boxed<OnUnmap>::destroy;
   }
 
   template <class OnUnmap>
-  static int32_t call(void* state, void* stream, void* mapped_ptr, void* argument) noexcept {
+  DEVREG_PER_LIBRARY static int32_t call(void* state, void* stream, void* mapped_ptr,
+                                         void* argument) noexcept {
     // An unmap from C may pass any `argument`. It learns of an exception only as the code -1.
     detail::Detour unheard;
     detail::Detour& detour = argument && argument == running_unmap() ? *running_unmap() : unheard;
     return detour.run([&] { return detail::status_of(*static_cast<OnUnmap*>(state), stream, mapped_ptr); });
   }
 
-  // Hidden, because g++ never unloads a shared object that exports a static of an inline function.
-  __attribute__((visibility("hidden"))) static detail::Detour*& running_unmap() noexcept {
+  // Each shared object has its own, because g++ never unloads one that exports a static of an inline
+  // function. So the functions that use it must not be shared either.
+  DEVREG_PER_LIBRARY static detail::Detour*& running_unmap() noexcept {
     static thread_local detail::Detour* innermost = nullptr;
     return innermost;
   }

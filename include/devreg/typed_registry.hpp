@@ -69,9 +69,8 @@ class TypedRegistry {
 
   struct Options {
     Options(const DevregCubinRegistryOptions* given, const char* key_name)
-        : keys{sizeof keys,           nullptr,
-               &Functions::hash,      &Functions::equal,
-               &Functions::normalize, key_name ? key_name : Functions::name()},
+        : keys{sizeof keys,       Functions::hasher(),   &Functions::hash,
+               &Functions::equal, &Functions::normalize, key_name ? key_name : Functions::name()},
           names(detail::sized<DevregCubinOptions>()),
           options(given ? *given : detail::sized<DevregCubinRegistryOptions>()) {
       options.key_type = &keys;

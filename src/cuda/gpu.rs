@@ -48,10 +48,15 @@ impl Gpu {
         self.driver.warn_unless_released(released);
     }
 
-    /// Waits for all work in the context.
+    /// Waits for all work in the primary context, and in the thread's own context if that is on this GPU.
+    /// The driver cannot list other contexts.
     pub fn drain(&self) -> Result<()> {
         // SAFETY: the call takes no arguments.
-        self.run(|| unsafe { self.driver.cuCtxSynchronize() })
+        let synchronize = || unsafe { self.driver.cuCtxSynchronize() };
+        if self.driver.current_device()? == Some(Device(self.device)) {
+            RelaxedCapture::begin(self.driver).and_then(|relaxed| synchronize().and(relaxed.end()))?;
+        }
+        self.run(synchronize)
     }
 
     /// Like [`Self::drain`], but succeeds where there is nothing left to free.

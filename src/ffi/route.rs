@@ -12,11 +12,17 @@ use crate::error::{Result, ensure, ensure_room, error};
 /// `devreg_route_nvrtc` compiles into a target. Each `program` is an `nvrtcProgram`. A function that returns true has
 /// stored NVRTC's result code in `result`. After false or 0, for any reason, the caller calls NVRTC itself.
 pub type DevregNvrtcOutput = u32;
+/// An output of a routed compile: the log, with its NUL.
 pub const DEVREG_NVRTC_LOG: DevregNvrtcOutput = 0;
+/// An output of a routed compile: the cubin.
 pub const DEVREG_NVRTC_CUBIN: DevregNvrtcOutput = 1;
+/// An output of a routed compile: the PTX, with its NUL.
 pub const DEVREG_NVRTC_PTX: DevregNvrtcOutput = 2;
+/// An output of a routed compile: the LTO-IR.
 pub const DEVREG_NVRTC_LTO_IR: DevregNvrtcOutput = 3;
+/// An output of a routed compile: the OptiX IR.
 pub const DEVREG_NVRTC_OPTIX_IR: DevregNvrtcOutput = 4;
+/// An output of a routed compile: the Tile IR.
 pub const DEVREG_NVRTC_TILE_IR: DevregNvrtcOutput = 5;
 
 /// Runs `body` if devreg knows `program`. NVRTC gets the program if that fails, as it does for a bad argument.

@@ -227,6 +227,7 @@ pub const DEVREG_SUSPEND_DROP_CONTENTS: u64 = 1;
 /// Waits for running loads and for the manager's GPUs, then frees its device memory. The addresses stay, so
 /// captured graphs run after a resume. The contents go to pinned host memory, which is kept for the next suspend
 /// until its variables are released or a suspend drops the contents. No stream of those GPUs may be capturing.
+/// The wait covers the GPUs' primary contexts and the calling thread's; work in any other must have finished.
 ///
 /// Until the resume, no variable counts as loaded, and the `GetOr` calls fail with `DEVREG_CONFLICT`. Variables
 /// can be found with `Om2VarManager_TryGetVarAddr`, listed and released. Adopted variables work as always.

@@ -21,6 +21,7 @@ from support import (
     run,
 )
 
+NVIDIAS_PACKAGE = ROOT / ".deps/cuda-13/nvidia"
 REGISTER = "devreg.load().registerMcastDevMemBuffer(64, 128)"
 
 
@@ -73,7 +74,13 @@ def use(environment: Environment) -> None:
     project = consumer("find_package")
     example = re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]
     (project / "main.cpp").write_text(example)
-    environment.run(build(environment, project, f"-Ddevreg_DIR={environment.ask('--cmake-dir')}") / "app")
+    app = build(environment, project, f"-Ddevreg_DIR={environment.ask('--cmake-dir')}") / "app"
+    if not NVIDIAS_PACKAGE.exists():
+        raise unittest.SkipTest("NVRTC has not been fetched; run ./dev test")
+    # Put NVRTC where `pip install nvidia-cuda-nvrtc` would. The cache is the default one, in a new home.
+    [site_packages] = environment.folder.glob("lib/python3*/site-packages")
+    (site_packages / "nvidia").symlink_to(NVIDIAS_PACKAGE)
+    assert [environment.run(app), environment.run(app)] == ["compiled 2\n", "compiled 0\n"]
 
 
 class Wheel(unittest.TestCase):
@@ -82,7 +89,7 @@ class Wheel(unittest.TestCase):
 
     def test_swaps_a_host_whose_build_then_finds_it(self) -> None:
         environment, tree, installed = with_the_wheel(), host_tree("dnnl"), new_folder()
-        environment.run("devreg-swap", "apply", "--force", tree)
+        environment.run("devreg-swap", "apply", "--force", "memory_map_manager.hpp", tree)
         environment.run(
             "cmake", "--install", build(environment, tree), "--prefix", installed, path=cxx_tools()
         )

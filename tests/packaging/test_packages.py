@@ -45,7 +45,10 @@ class Packages(unittest.TestCase):
     def use_package(self, prefix: Path, *options: str) -> None:
         self.assertEqual(run(DEFAULT.build(consumer("find_package"), *options) / "app"), CONSUMER_OUTPUT)
         self.use_command(prefix)
-        self.assertIn("swapped", run(prefix / "bin/devreg-swap", "apply", "--force", host_tree("dnnl")))
+        self.assertIn(
+            "swapped",
+            run(prefix / "bin/devreg-swap", "apply", "--force", "memory_map_manager.hpp", host_tree("dnnl")),
+        )
         self.assertIn("Apache License", (prefix / "share/doc/devreg/LICENSE").read_text())
         self.assertIn("cudarc", (prefix / "share/doc/devreg/THIRD-PARTY-LICENSES").read_text())
 

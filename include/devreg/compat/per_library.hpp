@@ -8,9 +8,6 @@
 
 #include "../detail.hpp"
 
-// Hidden, so that no other shared object's copy of a static here takes the place of this one's.
-#define DEVREG_PER_LIBRARY __attribute__((visibility("hidden")))
-
 namespace devreg {
 namespace compat {
 
@@ -18,7 +15,8 @@ namespace compat {
 // exit: the system then takes everything back, and other threads or libraries may still be calling.
 //
 // At exit, static destructors run before destructor functions. In dlclose they run after those that have no
-// priority, and before those that have one. That order tells the two apart.
+// priority, and before those that have one. That order tells the two apart. A shared object that
+// is first used before `main` sees the order of dlclose at exit too, and then runs the functions.
 class DEVREG_PER_LIBRARY AtUnload {
  public:
   struct Task {
