@@ -229,6 +229,9 @@ TEST_F(Helper, NoMoreRunAtOnceThanThereAreCores) {
 }
 
 TEST_F(Helper, AShortageOfDescriptorsMeansWaiting) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "UBSan needs free descriptors to check an object's type";
+#endif
   in_new_process([&] {
     const rlimit few{64, 64};
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
