@@ -237,7 +237,14 @@ impl Reservation {
         let (driver, address) = (self.gpu.driver, self.address + offset as u64);
         // SAFETY: the handle is live and the range is ours.
         unsafe { driver.cuMemMap(address, size, 0, handle.raw, 0) }?;
-        let mapping = Mapping { handle, reservation: Arc::clone(self), address, size, mapped: true };
+        let mapping = Mapping {
+            handle,
+            reservation: Arc::clone(self),
+            address,
+            size,
+            mapped: true,
+            release_failed: false,
+        };
         let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         // SAFETY: the range is mapped, and there is one description.
         unsafe {
@@ -260,6 +267,7 @@ pub struct Mapping {
     address: CUdeviceptr,
     size: usize,
     mapped: bool,
+    release_failed: bool,
 }
 
 impl Mapping {
@@ -275,10 +283,15 @@ impl Mapping {
             unsafe { driver.cuMemUnmap(self.address, self.size) }?;
             self.mapped = false;
         }
-        if let Some(handle) = Arc::get_mut(&mut self.handle).filter(|handle| !handle.released) {
-            // SAFETY: the handle is live, and nothing else holds it.
+        if let Some(handle) =
+            Arc::get_mut(&mut self.handle).filter(|handle| !handle.released || self.release_failed)
+        {
+            // After a kernel's fault, the driver may release a handle and report the fault all the same. So
+            // dropping never releases it again; only a caller that asks to try again does.
+            (handle.released, self.release_failed) = (true, true);
+            // SAFETY: nothing else holds the handle, and no release of it has succeeded.
             unsafe { driver.cuMemRelease(handle.raw) }?;
-            handle.released = true;
+            self.release_failed = false;
         }
         Ok(())
     }
