@@ -16,6 +16,9 @@ const MAX_DEPTH: u32 = 400;
 /// A level takes up to 5 KiB, or 20 KiB unoptimised, and a host's thread may have only 64 KiB. So names are
 /// demangled on a separate stack, of which only the part that is used takes memory.
 const STACK_SIZE: usize = MAX_DEPTH as usize * if cfg!(debug_assertions) { 40 << 10 } else { 10 << 10 };
+/// Each one that is nested in another doubles the time that the demangler takes to refuse a malformed symbol.
+/// A real symbol has one for each static function template that it mentions.
+const MAX_AMBIGUITIES: usize = 10;
 /// How many names a message lists.
 const LISTED: usize = 6;
 
@@ -118,6 +121,17 @@ fn without_file_prefix(symbol: &[u8]) -> &[u8] {
     stripped().unwrap_or(symbol)
 }
 
+/// Counts the places where `L` and a name go on with template arguments, a tag or a discriminator. The demangler
+/// tries each as a literal, and then again as a static name.
+fn ambiguities(symbol: &[u8]) -> usize {
+    let after_name = |start: usize| {
+        let rest = &symbol[start + 1..];
+        let (digits, name) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        name.get(str::from_utf8(digits).ok()?.parse::<usize>().ok()?)
+    };
+    memchr::memchr_iter(b'L', symbol).filter_map(after_name).filter(|next| b"IB_".contains(next)).count()
+}
+
 /// Needs a stack of [`STACK_SIZE`].
 fn demangle(symbol: &[u8]) -> Option<String> {
     struct Limited(String);
@@ -128,8 +142,7 @@ fn demangle(symbol: &[u8]) -> Option<String> {
         }
     }
     // The demangler would also take a bare type, and turn a kernel called `f` into `float`.
-    let parsed = symbol
-        .starts_with(b"_Z")
+    let parsed = (symbol.starts_with(b"_Z") && ambiguities(symbol) <= MAX_AMBIGUITIES)
         .then(|| Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(MAX_DEPTH)))?
         .ok()?;
     let mut name = Limited(String::new());
