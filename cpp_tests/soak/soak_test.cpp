@@ -106,9 +106,11 @@ class World {
   }
 
   // A logger may call back in, from wherever a warning comes.
-  const devreg::Logger logger_{[](const char*) {
-    attempt("warning", {}, [] {
-      if (one_in(50)) devreg::dump_state();
+  const devreg::Logger logger_{[parent = getpid()](const char*) {
+    attempt("warning", {}, [&] {
+      if (!one_in(50)) return;
+      if (getpid() != parent) return support::unless_lost_in_fork(devreg::dump_state);
+      devreg::dump_state();
     });
   }};
   std::mutex mutex_;
