@@ -33,6 +33,7 @@ SEEDS = {
     "blob": [blob([]), blob([b"a", b"", b"a"]), blob([bytes([n]) * 40 for n in range(70)])],
     "image": [path.read_bytes() for path in sorted(SAMPLES.iterdir())],
     "name": [
+        *(SAMPLES.parents[2] / "tests/demangled_names.txt").read_bytes().split(b"\n\n"),
         b"_ZN3ops5scaleIfLi4EEEvPT_\nops::scale<float, 4u>(float* const)",
         b"__nv_static_5__a_cu__Z1kI1TIKjLb1EEL1M2EJEEvv\nvoid ::k<T<const uint32_t, true>, M::Fast>",
     ],

@@ -7,7 +7,7 @@ use std::vec::IntoIter;
 
 use super::ptx::integer;
 
-/// How deeply brackets may nest. The demangler gives up at about this depth too.
+/// How deeply brackets may nest. A deeper name is compared word by word.
 const MAX_DEPTH: usize = 64;
 const INTEGER_WORDS: [&str; 6] = ["signed", "unsigned", "char", "short", "long", "int"];
 /// Words that change no type.

@@ -3,6 +3,7 @@
 mod arch;
 mod compression;
 mod cpp_name;
+mod demangle;
 mod elf;
 mod fatbin;
 mod global;
