@@ -1,4 +1,6 @@
 // Registries with the caller's own keys, and taking one entry out.
+#include <array>
+
 #include "support/testing.h"
 
 namespace {
@@ -37,6 +39,24 @@ struct NamedHash {
   size_t operator()(const Named& key) const { return std::hash<std::string>()(key.name); }
 };
 
+// g++ 12 takes the first operand's fields for padding.
+struct Gemm {
+  struct Operand {
+    int64_t rows, columns;
+    int32_t type;
+    bool operator==(const Operand& other) const {
+      return rows == other.rows && columns == other.columns && type == other.type;
+    }
+  };
+  std::array<Operand, 3> operands;
+  bool relu;
+  bool operator==(const Gemm& other) const { return operands == other.operands && relu == other.relu; }
+};
+
+struct GemmHash {
+  size_t operator()(const Gemm& key) const { return key.relu; }
+};
+
 using PaddedRegistry = devreg::TypedRegistry<Padded, WeakHash>;
 
 }  // namespace
@@ -51,6 +71,18 @@ TEST(TypedKeys, AreEqualByTheirOperatorWhateverTheirBytes) {
   EXPECT_EQ(registry.find(*padded('c', 7)), nullptr);
   EXPECT_TRUE(registry.remove(*padded('a', 9, -0.0)));
   EXPECT_EQ(registry.find(*padded('a', 'f')), nullptr);
+}
+
+TEST(TypedKeys, ThatDifferInAnyFieldOfAnArrayOfPaddedStructsAreDifferent) {
+  std::vector<Gemm> keys(11);
+  keys[9].relu = true;
+  for (size_t n = 0; n < 3; ++n) {
+    keys[n].operands[n].rows = 1, keys[3 + n].operands[n].columns = 1, keys[6 + n].operands[n].type = 1;
+  }
+  devreg::TypedRegistry<Gemm, GemmHash> registry;
+  for (size_t n = 0; n < keys.size(); ++n) registry.insert(keys[n], devreg::Cubin(std::to_string(n)));
+  for (size_t n = 0; n < keys.size(); ++n)
+    EXPECT_EQ(registry.acquire(keys[n]).image().str(), std::to_string(n));
 }
 
 TEST(TypedKeys, SurviveABlobACloneAndAMergeAndAForeignBlobIsRefused) {

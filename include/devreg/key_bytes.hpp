@@ -53,14 +53,16 @@ struct DEVREG_PER_LIBRARY PaddingMask {
 template <class Key>
 const PaddingMask<Key> PaddingMask<Key>::instance;
 
+// g++ takes fields for padding after an array of over 64 bytes (its bug 115527), so larger keys are left as
+// they are. In case it errs elsewhere too, the key's own `==` confirms the result.
 template <class Key>
 struct Padding<Key,
-               typename std::enable_if<std::is_trivially_copyable<Key>::value && sizeof(Key) <= 256>::type> {
-  [[gnu::always_inline]] static Key cleared(const Key& key) noexcept {
+               typename std::enable_if<std::is_trivially_copyable<Key>::value && sizeof(Key) <= 64>::type> {
+  [[gnu::always_inline]] static Key cleared(const Key& key) {
     Key copy = key;
     clear_bits(reinterpret_cast<char*>(std::addressof(copy)), PaddingMask<Key>::instance.bits,
                Size<sizeof(Key)>());
-    return copy;
+    return copy == key ? copy : key;
   }
 };
 #endif
@@ -73,11 +75,10 @@ struct IsText<Key, decltype(void(sizeof(typename Key::traits_type)))> : std::tru
 // A key of plain values is stored as it lies in memory.
 template <class Key, class = void>
 struct KeyCodec {
-  static_assert(
-      std::is_trivially_copy_constructible<Key>::value && std::is_trivially_destructible<Key>::value &&
-          !IsText<Key>::value,
-      "a key that owns or points to memory needs getSerializationSize(), serialize(void*, size_t) and a "
-      "constructor from (const void*, size_t); for keys that are text, use CubinRegistry");
+  static_assert(std::is_trivially_copy_constructible<Key>::value &&
+                    std::is_trivially_destructible<Key>::value && !IsText<Key>::value,
+                "a key that owns memory needs getSerializationSize(), serialize(void*, size_t) and a "
+                "constructor from (const void*, size_t); for keys that are text, use CubinRegistry");
 
   static size_t size(const Key&) noexcept { return sizeof(Key); }
   static void write(const Key& key, void* out, size_t) noexcept {

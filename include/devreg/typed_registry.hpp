@@ -14,6 +14,8 @@ namespace devreg {
 //
 // A key is a struct of plain values. One that owns or points to memory must serialize itself: it has
 // `getSerializationSize()`, `serialize(void*, size_t)` and a constructor from `(const void*, size_t)`.
+// That goes for a member such as a string_view too, which the compiler cannot see: only its address is
+// stored.
 template <class Key, class Hash = std::hash<Key>>
 class TypedRegistry {
  public:
