@@ -983,8 +983,8 @@ DevregStatus Om2VarManager_Abandon(const struct DevregVarManager *manager);
 // can be found with `Om2VarManager_TryGetVarAddr`, listed and released. Adopted variables work as always.
 //
 // Fails with `DEVREG_UNAVAILABLE` unless the allocator is `devreg_allocator_cuda_packed`, and with
-// `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR` or `DEVREG_DEADLOCK`. A failure before any memory is freed
-// changes nothing; a later one leaves the manager suspended. In both cases, suspend again or resume.
+// `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR` or `DEVREG_DEADLOCK`. A failure in waiting or in copying
+// changes nothing; one in freeing leaves the manager suspended. In both cases, suspend again or resume.
 DevregStatus Om2VarManager_Suspend(const struct DevregVarManager *manager,
                                    uint64_t flags);
 

@@ -233,8 +233,8 @@ pub const DEVREG_SUSPEND_DROP_CONTENTS: u64 = 1;
 /// can be found with `Om2VarManager_TryGetVarAddr`, listed and released. Adopted variables work as always.
 ///
 /// Fails with `DEVREG_UNAVAILABLE` unless the allocator is `devreg_allocator_cuda_packed`, and with
-/// `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR` or `DEVREG_DEADLOCK`. A failure before any memory is freed
-/// changes nothing; a later one leaves the manager suspended. In both cases, suspend again or resume.
+/// `DEVREG_OUT_OF_MEMORY`, `DEVREG_DRIVER_ERROR` or `DEVREG_DEADLOCK`. A failure in waiting or in copying
+/// changes nothing; one in freeing leaves the manager suspended. In both cases, suspend again or resume.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn Om2VarManager_Suspend(manager: *const DevregVarManager, flags: u64) -> DevregStatus {
     guard(|| {

@@ -88,13 +88,16 @@ impl PackedMemory {
         gpus.iter().map(drain).fold(Ok(()), Result::and)
     }
 
-    /// Frees one allocation for reuse. As `cuMemFree` does, it waits for the kernels that may still use it.
+    /// Frees one allocation for reuse. As `cuMemFree` does, it waits for the kernels that may still use it. If that
+    /// fails, they may yet write it, so no other allocation gets its addresses.
     pub fn free(&self, device: u32, address: usize, size: usize) -> Result<()> {
-        self.wait(Some(device), Gpu::drain_before_freeing).and(self.with_arenas(|arenas| {
+        let idle = self.wait(Some(device), Gpu::drain_before_freeing);
+        let freed = self.with_arenas(|arenas| {
             let arena = arena_of(arenas, address);
-            arena.remove(address, size, true);
+            arena.remove(address, size, idle.is_ok());
             arena.trim()
-        }))
+        });
+        idle.and(freed)
     }
 
     /// Removes many allocations, each given by address and size, with one wait and no host memory.

@@ -317,7 +317,7 @@ impl VariableTable {
         self.variables.snapshot(|name, variable, ready| (name.clone(), self.describe(variable, ready)))
     }
 
-    /// Frees the device memory and keeps the addresses. A failure before any is freed changes nothing; after a
+    /// Frees the device memory and keeps the addresses. A failure in waiting or saving changes nothing; after a
     /// later one the table stays suspended, and this or [`Self::resume`] carries on from there.
     pub fn suspend(&self, allocator: &Allocator, keep_contents: bool) -> Result<()> {
         check_suspendable(allocator)?;
