@@ -6,6 +6,7 @@ import shlex
 import unittest
 from pathlib import Path
 
+from route_support import NVRTC, add_routed_program, is_served_from_the_cache
 from support import (
     CONSUMER_OUTPUT,
     DEFAULT,
@@ -62,7 +63,11 @@ class Subproject(unittest.TestCase):
         options = [f"-DDEVREG_URL={repository_url()}", f"-DDEVREG_TAG=v{VERSION}", share_cargo_folder()]
         # A clone's files are new to cargo, and optimising them again would prove nothing more.
         options.append("-DDEVREG_CARGO_PROFILE=command")
-        self.assertEqual(run(DEFAULT.build(consumer("fetch_content"), *options) / "app"), CONSUMER_OUTPUT)
+        project = consumer("fetch_content")
+        add_routed_program(project, f'devreg_route_nvrtc(routed "{NVRTC}")')
+        build = DEFAULT.build(project, *options)
+        self.assertEqual(run(build / "app"), CONSUMER_OUTPUT)
+        self.assertTrue(is_served_from_the_cache(build / "routed"))
 
     def test_adds_no_tests_and_changes_none_of_the_parents_settings(self) -> None:
         parent = parent_project()

@@ -11,15 +11,16 @@
 extern "C" {
 #endif
 
-// Hidden, so that no other library's calls come here. The arguments after `name` are its parameters.
+// Hidden, so that no other library's calls come here, and weak, so that two routed archives can be linked
+// into one file. The arguments after `name` are its parameters.
 #define WRAP(name, ...)                \
   int __real_nvrtc##name(__VA_ARGS__); \
-  __attribute__((visibility("hidden"))) int __wrap_nvrtc##name(__VA_ARGS__)
+  __attribute__((weak, visibility("hidden"))) int __wrap_nvrtc##name(__VA_ARGS__)
 
 // Not every NVRTC has every function.
 #define WRAP_OPTIONAL(name, ...)                             \
   __attribute__((weak)) int __real_nvrtc##name(__VA_ARGS__); \
-  __attribute__((visibility("hidden"))) int __wrap_nvrtc##name(__VA_ARGS__)
+  __attribute__((weak, visibility("hidden"))) int __wrap_nvrtc##name(__VA_ARGS__)
 #define CALL_OPTIONAL(name, ...) (__real_nvrtc##name ? __real_nvrtc##name(__VA_ARGS__) : kInternalError)
 enum { kInternalError = 11 };
 
