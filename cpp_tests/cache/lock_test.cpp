@@ -115,6 +115,13 @@ TEST_F(Lock, NobodyWaitsForACacheThatHoldsNothing) {
              [&](const ranks::Rank& self) { EXPECT_TRUE(start("a", [&] { self.barrier(); }).compiled()); });
 }
 
+TEST_F(Lock, ACapOfZeroServesWhatIsThereAndRemovesNothing) {
+  start("a");
+  setenv("DEVREG_CACHE_MAX_SIZE", "0", 1);
+  EXPECT_TRUE(start("b").compiled() && start("b").compiled());
+  EXPECT_TRUE(start("a").hit());
+}
+
 TEST_F(Lock, OnlyOneTakesTheTurnOfAKilledHolderWhateverElseWasStored) {
   ranks::run(5, [&](const ranks::Rank& self) {
     if (self.rank > 0) {

@@ -12,7 +12,8 @@ class Exactness : public EachVersion {
     bool was_hit;
   };
 
-  // A header's contents, its path, its identity under #pragma once and its neighbours all reach the outputs.
+  // A header's contents, its path, its time, its identity under #pragma once and its neighbours all reach the
+  // outputs.
   void write_header(const fs::path& file) {
     const std::string value = std::to_string(1 + roll(3));
     const std::string terms[] = {
@@ -23,6 +24,7 @@ class Exactness : public EachVersion {
     };
     fs::create_directories(file.parent_path()), fs::remove(file);
     write_file(file, "#pragma once\n+ " + pick(terms) + "\n");
+    fs::last_write_time(file, start - std::chrono::hours(roll(2)));
   }
 
   // There are few files, so that states recur and most changes matter. Gives what it did.
@@ -71,6 +73,7 @@ class Exactness : public EachVersion {
     return choices[roll(N)];
   }
 
+  const fs::file_time_type start = fs::file_time_type::clock::now();
   std::mt19937 dice{static_cast<unsigned>(GetParam() + 4 * GTEST_FLAG_GET(random_seed))};
   devreg::Source source{R"(
       __device__ constexpr unsigned hash(const char* s) { return *s ? hash(s + 1) * 31 + *s : 7; }

@@ -51,6 +51,23 @@ TEST_F(KernelNames, HoldAfterACompileACacheHitAndACopy) {
   });
 }
 
+TEST_F(KernelNames, HoldAtEveryStartWhenATaggedCompileFunctionUsesTheBuiltInCompiler) {
+  const devreg::Source source("enum Mode { kFast }; template <Mode M> __global__ void pick() {}", "sm_90");
+  const DevregCubinOptions names{sizeof names, "pick<kFast>", nullptr, nullptr};
+  options.cubin_options = &names;
+  cache_options.tag = "build 1";
+  cache::in_new_process([&] {
+    const OnDevice gpu(0);
+    for (int start = 0; start < 2; ++start) {
+      devreg::CubinRegistry compiler(&options), tagged(&options);
+      tagged.insert_compiled("key",
+                             [&] { return compiler.insert_source("key", source), compiler.acquire("key"); });
+      EXPECT_NO_THROW(tagged.find("key")->initialize());
+      EXPECT_EQ(compiler.stats().cache_hits, start);
+    }
+  });
+}
+
 TEST_F(KernelNames, AnImageAloneAnswersOnlyToTheNamesThatItShows) {
   devreg::Source source(R"(
       struct Relu {};

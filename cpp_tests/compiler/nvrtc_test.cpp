@@ -134,6 +134,15 @@ TEST_P(EachNvrtc, ASourceGivesTheSameBytesInEveryProcessAndFolder) {
   EXPECT_TRUE(compile(source).image == first);
 }
 
+TEST_F(Nvrtc, TheAltBuildFindsItsOwnBuiltins) {
+  const fs::path alt = fs::path(NVRTC_13_0).replace_filename("libnvrtc.alt.so.13");
+  REQUIRE_NVRTC(alt.c_str());
+  setenv("DEVREG_NVRTC_LIBRARY", alt.c_str(), 1);
+  cache_options.directory = directory.c_str();
+  EXPECT_TRUE(answers(compile(answering("1234567")), 1234567));
+  EXPECT_TRUE(compile(answering("1234567")).hit());
+}
+
 TEST_P(EachNvrtc, TheClockMacrosTellTheTime) {
   const std::string check = "static_assert(__DATE__[7] == '2', \"the clock stands still\");";
   write_file(root / "date.h", check);

@@ -152,6 +152,7 @@ TEST_F(Route, AFlowCallbackCanCancelWhatIsCached) {
 TEST_F(Route, WhatCannotBeServedExactlyGoesToNvrtc) {
   expect_alike("once --pch --pch-messages=false" + kOptions, "precompiled headers");
   expect_alike("once --time=times.csv" + kOptions, "measures the compile");
+  expect_alike("once --pre-include=/dev/fd/7" + kOptions + "7<include/disk.h", "a descriptor of the host's");
   before = "DEVREG_CACHE_DIR=";
   expect_alike("once" + kOptions, "the cache is off");
   before = "DEVREG_COMPILE_IN_PROCESS=1";

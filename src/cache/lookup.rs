@@ -56,7 +56,7 @@ pub struct Lookup<'a> {
 impl<'a> Lookup<'a> {
     pub fn new(cache: &'a Cache, key: CacheKey<'a>, report: &'a mut Report) -> Self {
         *report = Report::new(&key.label);
-        Self { cache, key, lock: None, may_store: true, report }
+        Self { cache, key, lock: None, may_store: cache.max_size != 0, report }
     }
 
     /// With `None`, the caller compiles, and other processes wait until it stores or drops the lookup.
@@ -73,12 +73,12 @@ impl<'a> Lookup<'a> {
     }
 
     fn wait_and_look<T>(&mut self, select: &mut impl Select<T>) -> Option<(T, EntryFile)> {
-        let Cache { folder, max_size, wait, .. } = self.cache;
+        let Cache { folder, wait, .. } = self.cache;
         if let Err(why) = folder.create().and_then(|()| folder.check_writable()) {
             self.may_store = false;
             self.unusable_folder(why);
         }
-        if !self.may_store || *max_size == 0 {
+        if !self.may_store {
             return None;
         }
         let mut lock = Lock::new(folder.path().join(names::for_lock(&self.key.digest)));

@@ -60,6 +60,10 @@ impl Report {
         self.fault(fault);
     }
 
+    pub fn is_uncacheable(&self) -> bool {
+        matches!(self.miss, Some((Miss::Uncacheable, _)))
+    }
+
     pub fn add_to(&self, counts: &mut CacheCounts) {
         counts.hits += u64::from(self.is_hit);
         counts.faults += self.faults.len() as u64;

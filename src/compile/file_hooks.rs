@@ -3,33 +3,27 @@
 //! NVRTC cannot be asked which files it read, and what it can be made to print leaves out the places where it
 //! found nothing.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use once_cell::race::OnceBox;
-
+use super::clock_hooks;
 use super::inputs::Found;
 use super::trace::Trace;
+use super::working_directory::HIDDEN;
 use crate::error::{Quoted, Result, error};
 use crate::os::loaded_object::LoadedObject;
 use crate::os::text::decode_marked;
 
-/// What NVRTC is told that the working directory is, unless its outputs record it. Since it never learns
-/// the real one, that cannot reach the outputs, and the hooks can tell which paths were relative.
-pub const HIDDEN_DIRECTORY: &CStr = c"/proc/self/cwd";
 /// The file that NVRTC locks while it checks that its bundled headers are installed.
 const BUNDLED_HEADERS_LOCK: &[u8] = b"/.nvrtc_install.lock";
 /// Functions that reach files and have no hook. No NVRTC up to 13.5 imports one.
 const UNHOOKED: [&str; 9] =
     ["openat", "__openat_2", "__open_2", "freopen", "faccessat", "fstatat", "__fxstatat", "statx", "scandir"];
 
-static DIRECTORY: OnceBox<CString> = OnceBox::new();
-/// While this is not 0, it is NVRTC's process id, and NVRTC's clock stands still.
-pub static SEED: AtomicU32 = AtomicU32::new(0);
 pub static DECODES_MARKED_FILES: AtomicBool = AtomicBool::new(false);
 // The helper never forks, and NVRTC may call the hooks from threads of its own.
 #[allow(clippy::disallowed_types)]
@@ -39,8 +33,7 @@ static TRACE: std::sync::Mutex<Option<Trace>> = std::sync::Mutex::new(None);
 ///
 /// # Safety
 /// The process has one thread.
-pub unsafe fn install(symbol: *const c_void, working_directory: CString) -> Result<()> {
-    DIRECTORY.get_or_init(|| Box::new(working_directory));
+pub unsafe fn install(symbol: *const c_void) -> Result<()> {
     let object =
         LoadedObject::containing(symbol).ok_or_else(|| error!(Unavailable, "cannot read NVRTC's imports"))?;
     let mut outcome = Ok(());
@@ -58,16 +51,18 @@ pub unsafe fn install(symbol: *const c_void, working_directory: CString) -> Resu
     outcome
 }
 
-/// Hands the hooks' trace over, and gives them an empty one.
-pub fn take_trace() -> Trace {
-    with_trace(std::mem::take)
+/// Runs `compile` with NVRTC told that this is the working directory, and gives what NVRTC looked at.
+pub fn traced<T>(working_directory: &CStr, compile: impl FnOnce() -> T) -> (T, Trace) {
+    with_trace(|trace| trace.working_directory = working_directory.into());
+    (compile(), with_trace(std::mem::take))
 }
 
 fn hook_for(import: &str) -> Option<*const ()> {
     Some(match import {
         "getcwd" => getcwd as *const (),
-        "getpid" => getpid as *const (),
-        "time" => time as *const (),
+        "getpid" => clock_hooks::getpid as *const (),
+        "time" => clock_hooks::time as *const (),
+        "ctime" => clock_hooks::ctime as *const (),
         "fopen" => fopen as *const (),
         "open" => open as *const (),
         "stat" => stat as *const (),
@@ -103,14 +98,14 @@ fn cannot_follow(action: &str, path: &CStr) {
 unsafe fn spelled<'a>(path: *const c_char) -> &'a CStr {
     // SAFETY: the caller's promise.
     let path = unsafe { CStr::from_ptr(path) };
-    match path.to_bytes().strip_prefix(HIDDEN_DIRECTORY.to_bytes()) {
-        Some([b'/', first, ..]) if *first != b'/' => &path[HIDDEN_DIRECTORY.count_bytes() + 1..],
+    match path.to_bytes().strip_prefix(HIDDEN.to_bytes()) {
+        Some([b'/', first, ..]) if *first != b'/' => &path[HIDDEN.count_bytes() + 1..],
         _ => path,
     }
 }
 
 unsafe extern "C" fn getcwd(buffer: *mut c_char, size: usize) -> *mut c_char {
-    let directory = DIRECTORY.get().expect("it is set before the hooks are installed");
+    let directory = with_trace(|trace| trace.working_directory.clone());
     // SAFETY: the caller's promise, and `errno` is this thread's.
     unsafe {
         if buffer.is_null() {
@@ -121,19 +116,6 @@ unsafe extern "C" fn getcwd(buffer: *mut c_char, size: usize) -> *mut c_char {
             *libc::__errno_location() = libc::ERANGE;
             std::ptr::null_mut()
         }
-    }
-}
-
-extern "C" fn getpid() -> libc::pid_t {
-    Some(SEED.load(Relaxed)).filter(|&seed| seed != 0).unwrap_or_else(std::process::id).cast_signed()
-}
-
-unsafe extern "C" fn time(copy: *mut libc::time_t) -> libc::time_t {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let now = if SEED.load(Relaxed) == 0 { libc::time(std::ptr::null_mut()) } else { 0 };
-        copy.as_mut().into_iter().for_each(|copy| *copy = now);
-        now
     }
 }
 
@@ -148,6 +130,10 @@ unsafe fn note_opened(path: &CStr, descriptor: c_int) -> Option<Vec<u8>> {
         (!contents.is_empty()).then_some(())?;
         let decoded = decode_marked(&contents).ok().flatten();
         trace.check_text(path, decoded.as_deref().unwrap_or(&contents));
+        if trace.uses_clock && clock_hooks::is_hidden() {
+            // The source must be compiled again with the real time, so end this compile early.
+            return Some(b"#error".into());
+        }
         decoded.filter(|_| DECODES_MARKED_FILES.load(Relaxed)).map(Into::into)
     })
 }

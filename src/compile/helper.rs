@@ -10,13 +10,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
-use super::file_hooks;
 use super::helper_limit::start_in_turn;
-use super::inputs::Inputs;
+use super::inputs::{FileNumbers, Inputs};
 use super::nvrtc::{Nvrtc, OUT_OF_MEMORY, failure};
-use super::nvrtc_file::{NvrtcFile, builtins_name};
+use super::nvrtc_file::NvrtcFile;
 use super::request::{Outputs, Request};
+use super::trace::Trace;
 use super::wire::{decode, encode, receive, send};
+use super::{clock_hooks, file_hooks, working_directory};
 use crate::cache::entry::Digest;
 use crate::error::{Kind, Quoted, Result, ensure, error};
 use crate::os::child::{self, Child};
@@ -116,37 +117,58 @@ fn run_traced(job: Job<'_>) -> Result<Compiled> {
     let builtins = builtins(&job.nvrtc, &nvrtc);
     nvrtc.install_bundled_headers(&job.request);
     // SAFETY: NVRTC starts no thread before it compiles.
-    let hooked = unsafe { file_hooks::install(nvrtc.address(), job.working_directory) };
-    // An NVRTC without an option for the seed gets it through the hooks, which stop its clock.
-    let seed = job
-        .request
-        .random_seed
-        .filter(|_| !nvrtc.takes_random_seed() && job.request.check_repeatable().is_ok());
+    let hooked = unsafe { file_hooks::install(nvrtc.address()) };
     file_hooks::DECODES_MARKED_FILES.store(job.request.decodes_marked_files, Relaxed);
-    file_hooks::SEED.store(seed.unwrap_or(0), Relaxed);
-    let (mut outputs, trace) = (nvrtc.compile(&job.request)?, file_hooks::take_trace());
-    if file_hooks::SEED.swap(0, Relaxed) != 0 && trace.uses_clock {
-        outputs = nvrtc.compile(&job.request)?;
-    }
+    let (outputs, trace, working_directory) = compile_exactly(&nvrtc, &job)?;
     let describe = || {
         hooked.and(job.nvrtc.check_unchanged())?;
-        let paths = trace.finish()?;
+        let mut numbers = FileNumbers::default();
+        let paths = trace.finish(&mut numbers)?;
         // Every NVRTC looks for a header of its own, even for a source that includes nothing.
         ensure!(
             (outputs.result != 0 && !outputs.is_source_error()) || !paths.is_empty(),
             Unavailable,
             "devreg cannot see what this NVRTC reads"
         );
-        Ok(Inputs { builtins: builtins?, paths })
+        let times = nvrtc.records_file_times(&job.request).then_some(numbers.times);
+        Ok(Inputs { builtins: builtins?, paths, times, working_directory })
     };
     let inputs: Result<_> = describe();
     Ok(Compiled { inputs: inputs.map_err(|why| why.to_string()), outputs })
 }
 
+/// Hides the clock and the working directory from NVRTC, and compiles again if that has changed the result.
+/// Also gives the directory, if it had to be shown.
+fn compile_exactly(nvrtc: &Nvrtc, job: &Job<'_>) -> Result<(Outputs, Trace, Option<CString>)> {
+    let request = &*job.request;
+    if request.check_repeatable().is_ok() {
+        clock_hooks::hide(request.random_seed.filter(|_| !nvrtc.takes_random_seed()));
+    }
+    let (mut directory, mut log_without_clock) = (None, None);
+    loop {
+        let told = directory.as_ref().unwrap_or(&job.working_directory);
+        let (outputs, mut trace) = file_hooks::traced(told, || nvrtc.compile(request));
+        let outputs = outputs?;
+        if clock_hooks::is_hidden() && (trace.uses_clock || clock_hooks::is_blamed_by(&outputs.log)) {
+            clock_hooks::reveal();
+            log_without_clock = Some(outputs.log);
+        } else if let (None, Some(real)) =
+            (&directory, working_directory::if_it_matters(request, trace.files()))
+        {
+            directory = Some(real);
+        } else {
+            if log_without_clock.is_some_and(|log| log != outputs.log) {
+                trace.object(error!(Unavailable, "it uses __DATE__ or __TIME__"));
+            }
+            return Ok((outputs, trace, directory));
+        }
+    }
+}
+
 /// A statically linked NVRTC needs no builtins library. One that the loader finds elsewhere depends on the
 /// environment, so a hit could not check it.
 fn builtins(file: &NvrtcFile, nvrtc: &Nvrtc) -> Result<(Option<Digest>, String)> {
-    let name = builtins_name(nvrtc.version);
+    let name = file.builtins_name(nvrtc.version);
     let fingerprint = file.fingerprint_of_sibling(&name)?;
     let is_elsewhere = fingerprint.is_none()
         && !nvrtc.has_static_builtins()

@@ -1,10 +1,9 @@
 //! What a compile read besides its request. An entry is served for as long as all of that is the same.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -12,8 +11,12 @@ use foldhash::fast::RandomState;
 use rustix::fs::{FileType, Stat, fstat, stat};
 use serde::{Deserialize, Serialize};
 
+use super::request::Request;
+use super::working_directory;
 use crate::cache::entry::Digest;
+use crate::error::Quoted;
 use crate::os::stamp::Stamp;
+use crate::os::text::as_path;
 use crate::sync::Mutex;
 
 /// The headers of a whole CUDA toolkit are a quarter of this.
@@ -26,6 +29,10 @@ pub struct Inputs {
     /// Each path as NVRTC spelled it. Files are numbered in the order of their first mention, since
     /// `#pragma once` tells a link from a copy.
     pub paths: Vec<(CString, Found<u32>)>,
+    /// The files' modification times, if the outputs hold them.
+    pub times: Option<Vec<i64>>,
+    /// Only if the spelling of the paths made it matter.
+    pub working_directory: Option<CString>,
 }
 
 /// What lies at a path. `Id` tells one file from another.
@@ -35,10 +42,6 @@ pub enum Found<Id> {
     Folder,
     /// With the hash of its contents, unless NVRTC only asked whether it exists.
     File(Id, Option<Digest>),
-}
-
-pub fn as_path(text: &CStr) -> &Path {
-    Path::new(OsStr::from_bytes(text.to_bytes()))
 }
 
 impl Found<Stamp> {
@@ -74,6 +77,10 @@ impl Found<Stamp> {
 }
 
 impl<Id> Found<Id> {
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(..))
+    }
+
     pub fn has_contents(&self) -> bool {
         matches!(self, Self::File(_, Some(_)))
     }
@@ -114,28 +121,43 @@ pub fn hash_contents(file: &File, stamp: Stamp) -> io::Result<Digest> {
 
 /// Replaces each file's stamp by a number that means the same on every machine.
 #[derive(Default)]
-pub struct FileNumbers(HashMap<[u64; 2], u32, RandomState>);
+pub struct FileNumbers {
+    by_identity: HashMap<[u64; 2], u32, RandomState>,
+    /// The modification time of each file that has been given.
+    pub times: Vec<i64>,
+}
 
 impl FileNumbers {
     pub fn assign(&mut self, found: Found<Stamp>) -> Found<u32> {
-        let next = self.0.len() as u32;
+        let next = self.by_identity.len() as u32;
         match found {
             Found::Nothing => Found::Nothing,
             Found::Folder => Found::Folder,
             Found::File(stamp, contents) => {
-                Found::File(*self.0.entry(stamp.identity).or_insert(next), contents)
+                self.times.push(stamp.modified);
+                Found::File(*self.by_identity.entry(stamp.identity).or_insert(next), contents)
             }
         }
     }
 }
 
 impl Inputs {
-    /// The first path at which a compile would now find something else.
-    pub fn first_change(&self) -> Option<&CStr> {
+    /// Names the first thing that a compile of `request` would now find otherwise.
+    pub fn first_change(&self, request: &Request) -> Option<String> {
         let mut numbers = FileNumbers::default();
-        let mut holds = |path, then: &Found<u32>| {
-            Found::at(as_path(path), then.has_contents()).is_ok_and(|now| numbers.assign(now) == *then)
+        for (path, then) in &self.paths {
+            if !Found::at(as_path(path), then.has_contents()).is_ok_and(|now| numbers.assign(now) == *then) {
+                return Some(Quoted(path.to_bytes()).to_string());
+            }
+        }
+        if self.times.as_ref().is_some_and(|times| *times != numbers.times) {
+            return Some("a file's modification time, which this NVRTC's line tables hold,".into());
+        }
+        let files = self.paths.iter().filter(|(_, found)| found.is_file()).map(|(path, _)| &**path);
+        let directory = match self.working_directory {
+            Some(_) => working_directory::real(),
+            None => working_directory::if_it_matters(request, files),
         };
-        self.paths.iter().find(|(path, then)| !holds(path, then)).map(|(path, _)| path.as_c_str())
+        (directory != self.working_directory).then(|| "the working directory".into())
     }
 }

@@ -3,6 +3,8 @@
 //! `pipeline.rs` is the way in. `source_job.rs` builds a registry's compiles on it, and `route.rs` a host's own.
 
 #[allow(unsafe_code)]
+mod clock_hooks;
+#[allow(unsafe_code)]
 mod file_hooks;
 #[allow(unsafe_code)]
 mod helper;
@@ -21,6 +23,7 @@ mod source;
 mod source_job;
 mod trace;
 mod wire;
+mod working_directory;
 
 pub(crate) use helper::serve;
 pub use nvrtc::Nvrtc;

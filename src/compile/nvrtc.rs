@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 
 use cudarc::nvrtc::sys::{nvrtcProgram, nvrtcResult};
 
-use super::nvrtc_file::{NvrtcFile, builtins_name};
+use super::nvrtc_file::NvrtcFile;
 use super::request::{Outputs, Request};
 use crate::error::{Error, Kind, Result, buffer, error, quoted_path};
 use crate::os::shared_object::{SharedObject, declare_calls};
@@ -31,6 +31,8 @@ pub(super) const OLDEST: (c_int, c_int) = (12, 1);
 /// From here on, NVRTC takes a random seed. It also starts the driver to use its own cache unless told not to,
 /// and that spoils a later fork.
 const HAS_SEED_AND_CACHE: (c_int, c_int) = (12, 9);
+/// The first that has been seen to leave each file's modification time out of its line tables.
+const OMITS_FILE_TIMES: (c_int, c_int) = (13, 5);
 /// NVRTC recurses deeply on templates, and overflows 1 MiB on a CUB kernel. Untouched pages cost nothing.
 const STACK_SIZE: usize = 64 << 20;
 
@@ -62,7 +64,7 @@ impl Nvrtc {
             return Err(unfit(format!("is version {}.{}", version.0, version.1)));
         }
         // NVRTC opens this by its name alone, and some wheels give the loader no way to find it.
-        file.sibling(builtins_name(version)).map(|builtins| open_library(&builtins)).transpose()?;
+        file.sibling(file.builtins_name(version)).map(|builtins| open_library(&builtins)).transpose()?;
         let getters = ["ProgramLog", "CUBIN", "PTX", "LTOIR", "OptiXIR", "TileIR"].map(|output| {
             let [size, bytes] =
                 ["Size", ""].map(|suffix| library.symbol(&format!("nvrtcGet{output}{suffix}")));
@@ -79,6 +81,10 @@ impl Nvrtc {
 
     pub(super) fn takes_random_seed(&self) -> bool {
         self.version >= HAS_SEED_AND_CACHE
+    }
+
+    pub(super) fn records_file_times(&self, request: &Request) -> bool {
+        self.version < OMITS_FILE_TIMES && request.has_line_tables()
     }
 
     pub(super) fn has_static_builtins(&self) -> bool {

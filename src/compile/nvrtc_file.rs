@@ -30,11 +30,6 @@ fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |why| error!(Unavailable, "cannot read NVRTC {}: {why}", quoted_path(path))
 }
 
-/// The library that holds an NVRTC's built-in headers. NVRTC opens it by name during a compile.
-pub(super) fn builtins_name((major, minor): (i32, i32)) -> String {
-    format!("libnvrtc-builtins.so.{major}.{minor}")
-}
-
 impl NvrtcFile {
     pub(super) fn at(found_at: &Path) -> Result<Self> {
         let describe = || {
@@ -50,6 +45,12 @@ impl NvrtcFile {
 
     pub fn path(&self) -> &Path {
         self.resolved.as_ref()
+    }
+
+    /// The library that holds its built-in headers, which NVRTC opens by name. NVIDIA's `.alt` build has its own.
+    pub(super) fn builtins_name(&self, (major, minor): (i32, i32)) -> String {
+        let is_alt = self.path().file_name().is_some_and(|name| name.to_string_lossy().contains(".alt."));
+        format!("libnvrtc-builtins{}.so.{major}.{minor}", if is_alt { ".alt" } else { "" })
     }
 
     /// A file or folder at `name`, seen from NVRTC's own folder.

@@ -1,12 +1,9 @@
 //! Gives a request's outputs from the cache, or else compiles it and stores them.
 
 use std::borrow::Cow;
-use std::ffi::{CString, OsString};
 use std::io;
-use std::os::unix::ffi::OsStringExt;
 use std::time::{Duration, Instant};
 
-use super::file_hooks::HIDDEN_DIRECTORY;
 use super::helper::{self, Compiled, Job};
 use super::helper_limit::any_running;
 use super::inputs::Inputs;
@@ -14,6 +11,7 @@ use super::nvrtc::Nvrtc;
 use super::nvrtc_file::NvrtcFile;
 use super::request::{Outputs, Request};
 use super::wire::{decode, encode};
+use super::working_directory;
 use crate::cache::entry::CacheEntry;
 use crate::cache::{Cache, CacheKey, Fields, Lookup, Miss, Options, Report};
 use crate::error::{Error, Quoted, Result, ensure, error};
@@ -22,7 +20,7 @@ use crate::os::own_library::Launcher;
 use crate::os::settings;
 
 /// Change this whenever `Job`, `Inputs` or `Outputs` change, so that older entries are no longer found.
-const ENTRY_KIND: &str = "nvrtc outputs 1";
+const ENTRY_KIND: &str = "nvrtc outputs 2";
 /// How long to wait for the host to close a descriptor, if no other helper is about to.
 const DESCRIPTOR_WAIT: Duration = Duration::from_secs(30);
 const DESCRIPTOR_RETRY: Duration = Duration::from_millis(20);
@@ -110,12 +108,11 @@ impl Pipeline {
                 return timed(&mut activity.compile_time, || nvrtc.compile(request)).map(Ok);
             }
         };
-        let (working_directory, pwd) = (working_directory(request), linked_pwd(request));
         let job = Job {
             nvrtc: Cow::Borrowed(&self.nvrtc),
             request: Cow::Borrowed(request),
-            working_directory,
-            pwd,
+            working_directory: working_directory::for_request(request),
+            pwd: working_directory::linked_pwd(request),
         };
         let mut lookup = match cache_key(&self.cache, &job) {
             Ok(found) => found.map(|(cache, key)| Lookup::new(cache, key, &mut activity.cache)),
@@ -124,7 +121,7 @@ impl Pipeline {
                 None
             }
         };
-        if let Some(outputs) = lookup.as_mut().and_then(|lookup| find(lookup, &self.nvrtc)) {
+        if let Some(outputs) = lookup.as_mut().and_then(|lookup| find(lookup, &job)) {
             return Ok(Ok(outputs));
         }
         let compiled = timed(&mut activity.compile_time, || match launcher {
@@ -144,19 +141,6 @@ fn timed<T>(time: &mut Option<Duration>, compile: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Outputs that record it need the real one, which then becomes part of the key.
-fn working_directory(request: &Request) -> CString {
-    let real = || CString::new(std::env::current_dir().ok()?.into_os_string().into_vec()).ok();
-    request.records_working_directory().then(real).flatten().unwrap_or_else(|| HIDDEN_DIRECTORY.into())
-}
-
-/// `PWD`, if it leads to the working directory through a link. NVRTC then records that spelling.
-fn linked_pwd(request: &Request) -> Option<OsString> {
-    let pwd = std::env::var_os("PWD").filter(|_| request.records_working_directory())?;
-    let real = std::env::current_dir().ok()?;
-    (pwd != real.as_os_str() && std::fs::canonicalize(&pwd).ok()? == real).then_some(pwd)
-}
-
 /// `None` if the cache is off.
 fn cache_key<'a>(
     cache: &'a Result<Option<Cache>>,
@@ -171,22 +155,20 @@ fn cache_key<'a>(
     Ok(Some((cache, CacheKey::with_variants(&fields, job.request.label()))))
 }
 
-fn find(lookup: &mut Lookup<'_>, nvrtc: &NvrtcFile) -> Option<Outputs> {
+fn find(lookup: &mut Lookup<'_>, job: &Job<'_>) -> Option<Outputs> {
     let mut changed = None;
     let found = lookup.find(|entry: &CacheEntry<'_>| {
         let inputs: Inputs = decode(entry.key)?;
         let (fingerprint, builtins) = &inputs.builtins;
-        changed = if nvrtc.fingerprint_of_sibling(builtins)? == *fingerprint {
-            inputs.first_change().map(|path| path.to_bytes().to_vec())
+        changed = if job.nvrtc.fingerprint_of_sibling(builtins)? == *fingerprint {
+            inputs.first_change(&job.request)
         } else {
-            Some(builtins.clone().into_bytes())
+            Some(Quoted(builtins.as_bytes()).to_string())
         };
         changed.is_none().then(|| Outputs::decode(entry.image)).transpose()
     });
-    if let Some(path) = changed {
-        lookup
-            .report
-            .miss(Miss::Changed, format_args!("{} has changed since it was compiled", Quoted(&path)));
+    if let Some(input) = changed {
+        lookup.report.miss(Miss::Changed, format_args!("{input} has changed since it was compiled"));
     }
     found.map(|(outputs, _)| outputs)
 }

@@ -20,18 +20,8 @@ const PRECOMPILED_HEADER_OPTIONS: [&str; 7] = [
     "pch-messages",
     "instantiate-templates-in-pch",
 ];
-/// Debug information and the intermediate formats hold the working directory.
-const DIRECTORY_OPTIONS: [&str; 9] = [
-    "G",
-    "device-debug",
-    "lineinfo",
-    "generate-line-info",
-    "dlto",
-    "dlink-time-opt",
-    "optix-ir",
-    "enable-tile",
-    "tile-only",
-];
+const DEBUG_OPTIONS: [&str; 4] = ["G", "device-debug", "lineinfo", "generate-line-info"];
+const IR_OPTIONS: [&str; 5] = ["dlto", "dlink-time-opt", "optix-ir", "enable-tile", "tile-only"];
 /// These report how long the compile took.
 const TIMING_OPTIONS: [&str; 2] = ["time", "fdevice-time-trace"];
 const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
@@ -88,8 +78,7 @@ fn is_one_of(option: &CStr, names: &[&str]) -> bool {
     names.iter().any(|known| known.as_bytes() == name)
 }
 
-/// Fails if the outputs may depend on the time of the compile. NVRTC reads the clock for every source, so
-/// only the text can tell.
+/// Fails if the text names a clock macro. `clock_hooks` catches the uses that no text shows.
 pub fn check_timeless(text: &[u8]) -> Result<()> {
     let is_in = |name: &&&str| memmem::find(text, name.as_bytes()).is_some();
     CLOCK_MACROS.iter().find(is_in).map_or(Ok(()), |name| Err(error!(Unavailable, "it mentions {name}")))
@@ -101,8 +90,13 @@ impl Request {
         options.filter(|option| !is_one_of(option, &PRECOMPILED_HEADER_OPTIONS))
     }
 
+    pub fn has_line_tables(&self) -> bool {
+        self.option_value(&DEBUG_OPTIONS).is_some()
+    }
+
+    /// Debug information and the intermediate formats hold the working directory.
     pub fn records_working_directory(&self) -> bool {
-        self.options.iter().any(|option| is_one_of(option, &DIRECTORY_OPTIONS))
+        self.has_line_tables() || self.option_value(&IR_OPTIONS).is_some()
     }
 
     /// The value of the last option with one of these names.

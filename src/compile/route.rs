@@ -51,6 +51,7 @@ impl HostNvrtc<'_> {
         let mut pipeline = Pipeline::prepare(self.file()?, &Options::default())?;
         pipeline.stores_source_errors = true;
         let outputs = pipeline.run(request, &mut activity);
+        let is_uncacheable = activity.cache.is_uncacheable();
         activity.cache.log();
         let outputs = outputs?;
         let ((major, minor), result) = (outputs.nvrtc_version, outputs.result);
@@ -59,6 +60,8 @@ impl HostNvrtc<'_> {
         let verdicts = [NVRTC_SUCCESS, NVRTC_ERROR_INVALID_OPTION, NVRTC_ERROR_COMPILATION];
         let is_verdict = verdicts.map(|code| code as c_int).contains(&result);
         ensure!(is_verdict, Unavailable, "it failed with code {result} in the helper process");
+        // The helper may have lacked an input that only the host can read, such as `/dev/fd/3`.
+        ensure!(result == 0 || !is_uncacheable, Unavailable, "it failed in the helper process");
         // The pipeline hides the working directory unless an option that it knows asks for these.
         let has_ir = [&outputs.lto_ir, &outputs.optix_ir, &outputs.tile_ir].iter().any(|ir| !ir.is_empty());
         ensure!(!has_ir || request.records_working_directory(), Unavailable, "an unknown option asks for IR");
@@ -85,7 +88,8 @@ pub(super) fn explain(request: &Request, why: impl Display) -> String {
 }
 
 fn check_servable(request: &Request) -> Result<()> {
-    ensure!(Options::default().open()?.is_some(), Unavailable, "the cache is off");
+    // The pipeline warns of a setting that cannot be read.
+    ensure!(!matches!(Options::default().open(), Ok(None)), Unavailable, "the cache is off");
     ensure!(settings::COMPILE_IN_PROCESS.get()? != Some(true), Unavailable, "helper processes are off");
     if let Some(name) = NVRTC_VARIABLES.iter().find(|name| std::env::var_os(name).is_some()) {
         return Err(error!(Unavailable, "{name} is set"));

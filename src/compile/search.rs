@@ -5,14 +5,14 @@ use std::fmt::{self, Display};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::inputs::as_path;
 use super::nvrtc::OLDEST;
-use super::nvrtc_file::{NvrtcFile, builtins_name};
+use super::nvrtc_file::NvrtcFile;
 use crate::cuda::installed_driver_major;
 use crate::error::Result;
 use crate::os::own_library::library_path;
 use crate::os::settings;
 use crate::os::shared_object::SharedObject;
+use crate::os::text::as_path;
 use crate::sync::Mutex;
 
 const NAMES: [(i32, &CStr); 2] = [(13, c"libnvrtc.so.13"), (12, c"libnvrtc.so.12")];
@@ -116,7 +116,7 @@ fn rank(leads: impl Iterator<Item = Lead>) -> Vec<Candidate> {
     let judge = |(place, major, file): (_, i32, NvrtcFile)| {
         // Only the name of the builtins shows the version without opening the library.
         let mut versions = (0..=MAX_MINOR).map(|minor| (major, minor));
-        let version = versions.rfind(|&version| file.sibling(builtins_name(version)).is_some());
+        let version = versions.rfind(|&version| file.sibling(file.builtins_name(version)).is_some());
         let objections = [
             version.is_none().then_some(Objection::NoBuiltins),
             driver_major.filter(|&driver| driver < major).map(Objection::NewerThanDriver),

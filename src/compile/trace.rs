@@ -7,13 +7,19 @@ use std::io;
 
 use foldhash::fast::RandomState;
 
-use super::inputs::{FileNumbers, Found, as_path, read_pieces};
+use super::inputs::{FileNumbers, Found, read_pieces};
 use super::request::check_timeless;
 use crate::error::{Error, Quoted, Result, error};
 use crate::os::stamp::Stamp;
+use crate::os::text::as_path;
+
+/// These name other files in the helper than in the host.
+const DESCRIPTOR_PATHS: [&str; 3] = ["/dev/fd/", "/dev/stdin", "/proc/self/fd/"];
 
 #[derive(Default)]
 pub struct Trace {
+    /// As NVRTC is told it.
+    pub working_directory: CString,
     seen: HashMap<CString, Found<Stamp>, RandomState>,
     /// For each folder that a missing path lay in, whether it was missing too.
     missing_folders: HashMap<Vec<u8>, bool, RandomState>,
@@ -34,6 +40,9 @@ impl Trace {
 
     /// Every look at one path must find the same.
     pub fn note(&mut self, path: &CStr, found: io::Result<Found<Stamp>>) {
+        if DESCRIPTOR_PATHS.iter().any(|start| path.to_bytes().starts_with(start.as_bytes())) {
+            self.object(error!(Unavailable, "{} is a descriptor of the host's", Quoted(path.to_bytes())));
+        }
         if matches!(found, Ok(Found::Nothing)) && self.has_missing_folder(path.to_bytes()) {
             return;
         }
@@ -90,8 +99,12 @@ impl Trace {
         }
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &CStr> {
+        self.seen.iter().filter(|(_, found)| found.is_file()).map(|(path, _)| &**path)
+    }
+
     /// The paths for the compile's entry, or why it must not have one.
-    pub fn finish(self) -> Result<Vec<(CString, Found<u32>)>> {
+    pub fn finish(self, numbers: &mut FileNumbers) -> Result<Vec<(CString, Found<u32>)>> {
         self.objection.map_or(Ok(()), Err)?;
         let mut seen = Vec::from_iter(self.seen);
         seen.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
@@ -101,7 +114,6 @@ impl Trace {
                 return Err(changed(path));
             }
         }
-        let mut numbers = FileNumbers::default();
         Ok(seen.into_iter().map(|(path, found)| (path, numbers.assign(found))).collect())
     }
 }

@@ -11,13 +11,15 @@ pub struct Stamp {
     /// The device and the inode, which are the same for every name of one file.
     pub identity: [u64; 2],
     pub size: u64,
+    pub modified: i64,
     changed: (i64, u64),
 }
 
 impl Stamp {
     pub fn of(status: &Stat) -> Self {
         let changed = (status.st_ctime, status.st_ctime_nsec);
-        Self { identity: [status.st_dev, status.st_ino], size: status.st_size.unsigned_abs(), changed }
+        let (identity, size) = ([status.st_dev, status.st_ino], status.st_size.unsigned_abs());
+        Self { identity, size, modified: status.st_mtime, changed }
     }
 
     /// File systems have coarse clocks, so a write soon after the last one may leave the stamp as it is.

@@ -1,10 +1,17 @@
-//! Text files as editors save them.
+//! Text as editors save it, and as C passes it.
 
 use std::borrow::Cow;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::error::{Result, ensure_room};
+
+pub fn as_path(text: &CStr) -> &Path {
+    Path::new(OsStr::from_bytes(text.to_bytes()))
+}
 
 /// If `bytes` start with a byte order mark, gives the text in UTF-8 and without the mark.
 pub fn decode_marked(bytes: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {

@@ -71,6 +71,11 @@ impl<'a> TaggedCache<'a> {
         }
 
         let cubin = compile()?;
+        if !cubin.lowered_names().is_empty() {
+            // The built-in compiler made it, and has cached it together with these names.
+            lookup.report.miss(Miss::Uncacheable, "an entry under a tag has no room for its kernels' names");
+            return Ok(cubin);
+        }
         if let Err(why) = check_whole(cubin.image()) {
             lookup.report.refuse(Miss::Uncacheable, why.about("the compiled image is not stored"));
             return Ok(cubin);
