@@ -53,16 +53,16 @@ struct DEVREG_PER_LIBRARY PaddingMask {
 template <class Key>
 const PaddingMask<Key> PaddingMask<Key>::instance;
 
-// g++ takes fields for padding after an array of over 64 bytes (its bug 115527), so larger keys are left as
-// they are. In case it errs elsewhere too, the key's own `==` confirms the result.
+// Larger keys are left as they are: after an array of over 64 bytes, g++ takes fields for padding (bug
+// 115527).
 template <class Key>
 struct Padding<Key,
                typename std::enable_if<std::is_trivially_copyable<Key>::value && sizeof(Key) <= 64>::type> {
-  [[gnu::always_inline]] static Key cleared(const Key& key) {
+  [[gnu::always_inline]] static Key cleared(const Key& key) noexcept {
     Key copy = key;
     clear_bits(reinterpret_cast<char*>(std::addressof(copy)), PaddingMask<Key>::instance.bits,
                Size<sizeof(Key)>());
-    return copy == key ? copy : key;
+    return copy;
   }
 };
 #endif
