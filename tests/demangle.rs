@@ -42,5 +42,8 @@ fn a_short_symbol_that_stands_for_a_huge_name_stays_a_symbol() {
         format!("_Z1kI1PIiiE{pairs}Evv")
     };
     assert_eq!(shown(&doubled(1)), "k<P<int, int>, P<P<int, int>, P<int, int> > >()");
-    assert_eq!(shown(&doubled(35)), doubled(35));
+    let constructors = format!("_ZN30000{}{}Ev", "x".repeat(30000), "C1".repeat(15000));
+    for symbol in [doubled(35), constructors] {
+        assert_eq!(shown(&symbol), symbol);
+    }
 }

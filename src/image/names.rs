@@ -98,7 +98,8 @@ pub fn source_name(symbol: &[u8]) -> Vec<u8> {
 
 fn spell(symbol: &[u8]) -> Vec<u8> {
     let symbol = without_file_prefix(symbol);
-    let name = str::from_utf8(symbol).ok().and_then(demangle).filter(|name| name.len() <= LONGEST_NAME);
+    let text = str::from_utf8(symbol).ok().filter(|text| text.len() <= LONGEST_NAME);
+    let name = text.and_then(demangle).filter(|name| name.len() <= LONGEST_NAME);
     name.map_or_else(|| symbol.to_vec(), String::into_bytes)
 }
 

@@ -87,7 +87,8 @@ impl<'a> Reader<'a> {
             [b'D', b't' | b'T', ..] => self.decltype()?,
             [kind @ (b'C' | b'D'), b'0'..=b'5', ..] => {
                 is_constructor = true;
-                self.advance(2).map(|_| format!("{}{identifier}", if *kind == b'D' { "~" } else { "" }))?
+                self.advance(2)?;
+                format!("{}{}", if *kind == b'D' { "~" } else { "" }, self.reuse(identifier)?)
             }
             [b'L', ..] | [b'1'..=b'9', ..] => {
                 self.accept("L");

@@ -4,7 +4,7 @@ use std::mem::replace;
 
 /// A symbol can refer back to its own parts, so a short one could stand for a huge name.
 const MAX_BYTES_REREAD: usize = 1 << 17;
-/// A template within a template takes two levels.
+/// Each template argument, pointer or reference to an earlier part that lies within another takes one level.
 const MAX_DEPTH: usize = 200;
 /// Enough for [`MAX_DEPTH`] levels, even unoptimised. A host's thread may have only 64 KiB, so names are read on a
 /// separate stack, of which only the part that is used takes memory.
@@ -135,9 +135,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Every second use of a part goes through here, which bounds the time and the memory.
+    pub fn reuse(&mut self, part: &'a str) -> Option<&'a str> {
+        self.bytes_reread += part.len();
+        (self.bytes_reread <= MAX_BYTES_REREAD).then_some(part)
+    }
+
     pub fn reread(&mut self, part: &'a str, rule: Rule<'a>) -> Option<Text> {
-        self.bytes_reread =
-            Some(self.bytes_reread + part.len()).filter(|&total| total <= MAX_BYTES_REREAD)?;
+        let part = self.reuse(part)?;
         let before = (replace(&mut self.rest, part), replace(&mut self.is_rereading, true));
         let text = self.nested(rule)?;
         (self.rest, self.is_rereading) = before;
