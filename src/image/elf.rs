@@ -87,7 +87,7 @@ impl<'a> Elf<'a> {
             "this ELF file is for machine {machine}, not for a GPU ({EM_CUDA})"
         );
 
-        let table_size = |count: usize, size: u16| count as u64 * u64::from(size);
+        let table_size = |count: usize, size: u16| (count as u64).saturating_mul(size.into());
         let size = table_size(header.shnum(Le, bytes).map_err(malformed)?, header.e_shentsize(Le));
         cover(header.e_shoff(Le), size, format_args!("the section table"))?;
         let size = table_size(header.e_phnum(Le).into(), header.e_phentsize(Le));
