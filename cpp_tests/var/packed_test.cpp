@@ -83,6 +83,13 @@ TEST_F(Packed, SpaceIsNotReusedIfTheWaitForItsKernelsFailed) {
   EXPECT_TRUE(is_intact("new", 0, 1000));
 }
 
+TEST_F(Packed, AFinalizeThatCannotFreeAPieceCountsTheFailure) {
+  load("a", 0, 1000);
+  cuda_double::inject({"cuMemUnmap", 5000, 1});
+  EXPECT_TRUE(throws([&] { manager.finalize(); }, DEVREG_DRIVER_ERROR, {"cuMemUnmap"}));
+  EXPECT_EQ(manager.stats(0).failed_frees, 1u);
+}
+
 TEST_F(Packed, FillsTheGpuToItsLastPageAndThenRefusesWithNothingLost) {
   use_gpus_of(100 * kMiB);
   for (int n = 0; n < 50; ++n) manager.get_or_create(std::to_string(n), 0, 2 * kMiB);

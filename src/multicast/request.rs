@@ -10,7 +10,7 @@ pub struct Request {
     pub group_size: u32,
     pub rank: u32,
     pub device: u32,
-    /// 0 stands for the buffer's own address.
+    /// 0 for none; see `Registration::new`.
     pub owner: usize,
     pub allow_unicast_only: bool,
     pub use_fabric: bool,

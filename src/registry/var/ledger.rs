@@ -43,13 +43,16 @@ impl Ledger {
         });
     }
 
-    pub fn remove(&self, device: u32, size: usize, held: usize, failed: bool) {
+    pub fn remove(&self, device: u32, size: usize, held: usize) {
         self.update(device, |usage| {
             usage.allocations -= 1;
             usage.live_bytes = usage.live_bytes.wrapping_sub(size as u64);
             usage.held_bytes = usage.held_bytes.wrapping_sub(held as u64);
-            usage.failed_frees += u64::from(failed);
         });
+    }
+
+    pub fn count_failed_free(&self, device: u32) {
+        self.update(device, |usage| usage.failed_frees += 1);
     }
 
     /// For memory that several allocations share.

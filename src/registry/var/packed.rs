@@ -107,7 +107,10 @@ impl PackedMemory {
         idle.and(self.with_arenas(|arenas| {
             allocations.for_each(|(address, size)| arena_of(arenas, address).remove(address, size, false));
             if free {
-                return arenas.iter_mut().map(|it| it.arena.trim()).fold(Ok(()), Result::and);
+                let trim = |it: &mut DeviceArena| {
+                    it.arena.trim().inspect_err(|_| self.ledger.count_failed_free(it.device))
+                };
+                return arenas.iter_mut().map(trim).fold(Ok(()), Result::and);
             }
             for abandoned in arenas.extract_if(.., |it| !it.arena.is_in_use()) {
                 self.ledger.replace_held(abandoned.device, abandoned.counted, 0);

@@ -291,7 +291,7 @@ impl VariableTable {
     ) {
         if matches!(heap, Ok(Heap::Packed)) {
             let own = variables.filter(|(_, variable)| variable.block.is_some()).map(|(_, variable)| {
-                self.ledger.remove(variable.device, variable.size, 0, false);
+                self.ledger.remove(variable.device, variable.size, 0);
                 (variable.address, variable.size)
             });
             return note(self.packed.remove_all(own, disposal == Disposal::Free));
@@ -308,7 +308,8 @@ impl VariableTable {
         let held = block.held_bytes(size);
         let freed =
             if disposal == Disposal::Free { block.free(heap, &self.packed, device, size) } else { Ok(()) };
-        self.ledger.remove(device, size, held, freed.is_err());
+        self.ledger.remove(device, size, held);
+        let freed = freed.inspect_err(|_| self.ledger.count_failed_free(device));
         freed.map_err(|error| error.about(format_args!("cannot free {size} bytes at {address:#x}")))
     }
 
