@@ -42,8 +42,12 @@ TEST_P(HiddenInputs, AHitHasTheLineTablesOfAFreshCompileAfterAHeaderIsTouched) {
 }
 
 TEST_P(HiddenInputs, AClockMacroThatNoTextShowsTellsTheTimeAndIsNotStored) {
-  const std::string macros = "#define JOIN(a, b) a##b\n#define QUOTE(x) #x\n#define EXPANDED(x) QUOTE(x)";
+  const std::string macros =
+      "#define JOIN(a, b) a##b\n#define QUOTE(x) #x\n#define EXPANDED(x) QUOTE(x)\n"
+      "#define QUOTE_ALL(...) #__VA_ARGS__\n#define ALL(...) QUOTE_ALL(__VA_ARGS__)";
   for (const char* colon : {"JOIN(__TI, ME__)[2]", "__TI\\\nME__[2]", "EXPANDED(JOIN(__TI, ME__))[3]",
+                            "EXPANDED(EXPANDED(JOIN(__TI, ME__)))[5]", "ALL(ALL(JOIN(__TI, ME__)))[5]",
+                            "(ALL(ALL(ALL(JOIN(__TI, ME__)))))[9]", "(EXPANDED(JOIN(__TI, ME__)))[3]",
                             "JOIN(__DA, TE__)[7] - '2' + ':'"}) {
     const Start start = compile(answering(std::string("1234500 + ") + colon, macros));
     EXPECT_TRUE(answers(start, 1234500 + ':')) << colon;

@@ -4,9 +4,11 @@ use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 /// NVRTC asks for the time in every compile, and cuts `__DATE__` and `__TIME__` out of this text. Each then holds a
-/// stray backslash, so a source that uses one fails with [`USE_ERROR`], even if `##` has put its name together.
-const UNUSABLE_TIME: &CStr = c"Thu \"\\U \"  \"\\U \"    1970\n";
-const USE_ERROR: &[u8] = b"incorrectly formed universal character name";
+/// stray backslash and parenthesis, so a source that uses one gets one of [`USE_ERRORS`], even if `##` has put its
+/// name together. The parenthesis is for a macro that would quote the backslash away.
+const UNUSABLE_TIME: &CStr = c"Thu \"\\U(\"  \"\\U(\"    1970\n";
+const USE_ERRORS: [&str; 2] =
+    ["incorrectly formed universal character name", "improperly terminated macro invocation"];
 
 static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
 /// While this is not 0, it is NVRTC's process id, and NVRTC's clock stands still.
@@ -29,7 +31,7 @@ pub fn reveal() {
 
 /// Whether a compile may have failed because the clock was hidden.
 pub fn is_blamed_by(log: &[u8]) -> bool {
-    memchr::memmem::find(log, USE_ERROR).is_some()
+    USE_ERRORS.iter().any(|error| memchr::memmem::find(log, error.as_bytes()).is_some())
 }
 
 pub extern "C" fn getpid() -> libc::pid_t {
