@@ -39,7 +39,7 @@ struct NamedHash {
   size_t operator()(const Named& key) const { return std::hash<std::string>()(key.name); }
 };
 
-// g++ 12 takes the first operand's fields for padding.
+// g++ 12 takes the first operand's `rows` for padding, all but its lowest byte.
 struct Gemm {
   struct Operand {
     int64_t rows, columns;
@@ -77,7 +77,7 @@ TEST(TypedKeys, ThatDifferInAnyFieldOfAnArrayOfPaddedStructsAreDifferent) {
   std::vector<Gemm> keys(11);
   keys[9].relu = true;
   for (size_t n = 0; n < 3; ++n) {
-    keys[n].operands[n].rows = 1, keys[3 + n].operands[n].columns = 1, keys[6 + n].operands[n].type = 1;
+    keys[n].operands[n].rows = keys[3 + n].operands[n].columns = keys[6 + n].operands[n].type = 256;
   }
   devreg::TypedRegistry<Gemm, GemmHash> registry;
   for (size_t n = 0; n < keys.size(); ++n) registry.insert(keys[n], devreg::Cubin(std::to_string(n)));
